@@ -1,21 +1,23 @@
 //! A kernel with a few counters per PMU and a clock that moves only when told to.
+//!
+//! Here are its state, and the means by which tests set it up and look into it.
 
+mod clock;
 mod hook;
+mod perf;
 
 use std::collections::HashMap;
-use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::tree::CORE_PMU;
 pub use hook::is_in_hook;
+pub use perf::ScriptedGroup;
 
 use crate::events::Encoding;
-use crate::host::Clock;
 use crate::model::Cpu;
-use crate::source::bpf::{Hook, Wiring};
-use crate::source::perf::{Errno, Group, Perf, Sample};
+use crate::source::perf::Errno;
 
 /// Its events can join a group of any PMU, and take no counter there.
 pub const MSR_PMU: u32 = 11;
@@ -123,8 +125,6 @@ impl GroupState {
 fn is_of_level_2(event: &Encoding) -> bool {
     event.type_id == CORE_PMU && event.config[0] & !0x300 == 0x8400
 }
-
-pub struct ScriptedGroup(Kernel, usize);
 
 /// Generic events go to the PMU in the upper half of their config, or else to the core PMU.
 pub fn pmu_of(encoding: &Encoding) -> u32 {
@@ -316,215 +316,5 @@ impl Kernel {
     fn state(&self) -> MutexGuard<'_, State> {
         // A failed assertion must not turn into a second panic when the groups are dropped.
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-}
-
-impl Clock for Kernel {
-    fn now(&self) -> Duration {
-        self.state().now
-    }
-
-    fn wall(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + self.now()
-    }
-
-    fn sleep(&self, duration: Duration) {
-        let state = &mut *self.state();
-        let (from, to) = (state.now.as_secs_f64(), (state.now + duration).as_secs_f64());
-        state.now += duration;
-        let room = |place: (u32, Cpu)| {
-            let counters = state.counters.get(&place.0).copied().unwrap_or(usize::MAX);
-            counters.saturating_sub(state.pinned.get(&place).copied().unwrap_or(0))
-        };
-        let place = |group: &GroupState| (pmu_of(&group.members[0].0), group.cpu);
-        let fits = |group: &GroupState| group.counters() <= room(place(group));
-        let mut demands: HashMap<_, HashMap<Option<Arc<Path>>, usize>> = HashMap::new();
-        for group in
-            state.groups.iter().flatten().filter(|group| group.on && !group.frozen && fits(group))
-        {
-            let by_cgroup = demands.entry(place(group)).or_default();
-            *by_cgroup.entry(group.cgroup.clone()).or_default() += group.counters();
-        }
-        // Only one cgroup runs at a time, and with it those above it.
-        let demands = demands.into_iter().map(|(place, by_cgroup)| {
-            let with_those_above = by_cgroup.keys().map(|running| {
-                let above =
-                    running.iter().flat_map(|folder| folder.ancestors()).map(|f| Some(f.into()));
-                above.chain([None]).filter_map(|cgroup| by_cgroup.get(&cgroup)).sum::<usize>()
-            });
-            (place, with_those_above.max().unwrap())
-        });
-        let demand: HashMap<(u32, Cpu), usize> = demands.collect();
-        let mut contenders: HashMap<(u32, Cpu), f64> = HashMap::new();
-        if let Some(has_one_counter) = state.faults.has_one_counter {
-            for group in state.groups.iter().flatten() {
-                if group.on && has_one_counter(&group.members[0].0) {
-                    *contenders.entry(place(group)).or_default() += 1.0;
-                }
-            }
-        }
-        for group in state.groups.iter_mut().flatten().filter(|group| group.on && !group.frozen) {
-            // The kernel rotates groups that do not all fit.
-            let mut share = 0.0;
-            if fits(group) {
-                share = (room(place(group)) as f64 / demand[&place(group)] as f64).min(1.0);
-                share /= contenders.get(&place(group)).copied().unwrap_or(1.0);
-            }
-            if let Some((pmu, wait)) = state.faults.queue
-                && pmu == place(group).0
-                && group.enabled < wait
-            {
-                share *= 1.0 - (wait - group.enabled).div_duration_f64(duration).min(1.0);
-            }
-            let in_cgroup = group.cgroup.as_deref().zip(state.cgroups.as_ref());
-            let ran = in_cgroup.map_or(
-                duration - duration.mul_f64(state.switching),
-                |(folder, (schedule, _))| {
-                    Duration::from_secs_f64(
-                        schedule(folder, group.cpu, to) - schedule(folder, group.cpu, from),
-                    )
-                },
-            );
-            group.enabled += ran;
-            if let Some((cpu, idle_share)) = state.faults.idle_share
-                && place(group) == (CORE_PMU, cpu)
-            {
-                group.running += ran.mul_f64(idle_share);
-                continue;
-            }
-            group.running += if share == 1.0 { ran } else { ran.mul_f64(share) };
-            for (event, count) in group.members.iter_mut().filter(|_| !group.stuck) {
-                let until = |time| (state.workload)(event, group.cpu, time);
-                *count += share
-                    * match in_cgroup {
-                        Some((folder, (_, rate))) => rate(event, folder) * ran.as_secs_f64(),
-                        None => until(to) - until(from),
-                    };
-                if let Some((pmu, highest)) = state.faults.saturation
-                    && pmu == event.type_id
-                {
-                    *count = count.min(highest);
-                }
-            }
-        }
-    }
-}
-
-impl Perf for Kernel {
-    type Group = ScriptedGroup;
-
-    fn open_in(
-        &mut self,
-        cgroup: Option<&Path>,
-        cpu: Cpu,
-        leader: &Encoding,
-    ) -> Result<ScriptedGroup, Errno> {
-        let mut state = self.state();
-        state.calls.opens += 1;
-        (state.refusal)(leader, cpu).map_or(Ok(()), Err)?;
-        if cgroup.is_some_and(|folder| state.cgroups.is_none() || !folder.is_dir()) {
-            return Err(Errno::NOENT);
-        }
-        // Groups share the path, so that the benchmarks do not measure this kernel's memory.
-        let known =
-            state.groups.last().and_then(Option::as_ref).and_then(|last| last.cgroup.clone());
-        let cgroup = known.filter(|known| cgroup == Some(known)).or_else(|| cgroup.map(Arc::from));
-        let (id, members) = (state.groups.len(), vec![(*leader, 0.0)]);
-        let (enabled, running) = (Duration::ZERO, Duration::ZERO);
-        let has_top_down_registers = state.has_top_down_registers;
-        state.groups.push(Some(GroupState {
-            cpu,
-            cgroup,
-            members,
-            on: false,
-            frozen: false,
-            stuck: false,
-            has_top_down_registers,
-            descriptors: 1,
-            enabled,
-            running,
-        }));
-        state.add_descriptor();
-        Ok(ScriptedGroup(self.clone(), id))
-    }
-
-    fn attach(&mut self, wiring: &Wiring) -> Result<Box<dyn Hook>, String> {
-        self.state().calls.attachments += 1;
-        let root = self.state().hooked_cgroups.clone().ok_or("the kernel refuses the program")?;
-        Ok(Box::new(hook::ScriptedHook::new(self.clone(), root, wiring)))
-    }
-}
-
-impl Group for ScriptedGroup {
-    fn add(&mut self, member: &Encoding) -> Result<(), Errno> {
-        let state = &mut *self.0.state();
-        state.calls.opens += 1;
-        let group = state.groups[self.1].as_mut().unwrap();
-        assert!(!group.on, "a member added to an enabled leader would read 0");
-        let pmu = pmu_of(member);
-        let joinable = [SOFTWARE_PMU, MSR_PMU, pmu_of(&group.members[0].0)];
-        assert!(joinable.contains(&pmu), "a group has one PMU");
-        (state.refusal)(member, group.cpu).map_or(Ok(()), Err)?;
-        if state.faults.refuses_mixed_groups && pmu != pmu_of(&group.members[0].0) {
-            return Err(Errno::INVAL);
-        }
-        if state.counters.get(&pmu) == Some(&group.counters()) && group.takes_a_counter(member) {
-            return Err(Errno::INVAL);
-        }
-        group.descriptors += 1;
-        group.members.reserve_exact(1);
-        group.members.push((*member, 0.0));
-        state.add_descriptor();
-        Ok(())
-    }
-
-    fn enable(&mut self) -> Result<(), Errno> {
-        let mut state = self.0.state();
-        state.calls.enables += 1;
-        state.groups[self.1].as_mut().unwrap().on = true;
-        Ok(())
-    }
-
-    fn disable(&mut self) -> Result<(), Errno> {
-        let mut state = self.0.state();
-        state.calls.disables += 1;
-        state.groups[self.1].as_mut().unwrap().on = false;
-        Ok(())
-    }
-
-    fn descriptor(&self, member: usize) -> RawFd {
-        (self.1 * MEMBERS_PER_GROUP + member) as RawFd
-    }
-
-    fn read(&mut self, sample: &mut Sample) -> Result<(), Errno> {
-        let state = &mut *self.0.state();
-        state.calls.reads += 1;
-        let group = state.groups[self.1].as_mut().unwrap();
-        state.reads_while_enabled += usize::from(group.on);
-        // Telling these groups from frozen ones takes time that passes between two reads.
-        if state.switching > 0.0 && group.on && !group.frozen {
-            group.enabled += Duration::from_nanos(1);
-            group.running += Duration::from_nanos(1);
-        }
-        (state.read_failure)(&group.members[0].0, group.cpu).map_or(Ok(()), Err)?;
-        (sample.enabled, sample.running) = (group.enabled, group.running);
-        sample.counts.clear();
-        for (event, own) in &group.members {
-            let count = match state.faults.local_reads {
-                Some((pmu, reader)) if group.on && pmu == event.type_id => {
-                    (state.workload)(event, reader, group.running.as_secs_f64())
-                }
-                _ => *own,
-            };
-            sample.counts.push(count.round() as u64);
-        }
-        Ok(())
-    }
-}
-
-impl Drop for ScriptedGroup {
-    fn drop(&mut self) {
-        let mut state = self.0.state();
-        state.descriptors -= state.groups[self.1].take().unwrap().descriptors;
     }
 }
