@@ -169,7 +169,7 @@ mod tests {
     impl Source for PerWorkload {
         fn read(&mut self, context: Context, readings: &mut Readings) {
             for workload in context.workloads.observed() {
-                readings.labelled.gauge("hwperf_job_held", "Held.", workload.labels.clone(), 1.0);
+                readings.labelled.gauge("hwperf_job_held", "Held.", workload.labels.to_vec(), 1.0);
             }
         }
     }

@@ -1,6 +1,5 @@
 //! What is kept about workloads beyond their formulas: their energy, and the records of jobs.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Column;
@@ -8,7 +7,7 @@ use super::energy::{Round, Shares, Unshared};
 use super::records::Records;
 use super::rows::Series;
 use super::totals::{SeriesId, Totals};
-use crate::model::{Families, KeptRows, Labels, Metadata, Quantity, Readings, Scope, Workloads};
+use crate::model::{Families, Labels, Metadata, Quantity, Readings, Workloads};
 use crate::plan::{EnergyPlan, Plan};
 
 #[derive(Default)]
@@ -16,7 +15,6 @@ pub(super) struct Accounts {
     pub records: Records,
     energy: Option<EnergyPlan>,
     unshared: Unshared,
-    rows: BTreeMap<Scope, KeptRows>,
 }
 
 impl Accounts {
@@ -53,8 +51,7 @@ impl Accounts {
         let (mut scopes, mut rests) = (Vec::new(), Vec::new());
         for (metadata, Shares { scope, joules, rest }) in plan.estimated.iter().zip(&all.by_scope) {
             // Like its CPU time, a workload has this even if it is not counted.
-            let labels = workloads.of_scope(*scope).map(|tracked| &tracked.workload.labels);
-            let rows = self.rows.entry(*scope).or_default().of(labels);
+            let rows = workloads.rows(*scope);
             let mut series = Series::default();
             for (row, tracked) in workloads.of_scope(*scope).enumerate() {
                 series.ids.push(SeriesId::of_workload(tracked.workload.id));

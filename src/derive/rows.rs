@@ -19,6 +19,7 @@ use crate::plan::{Input, Plan, Program, Row, Term};
 pub(super) struct ScopeRows {
     pub labels: Arc<[Labels]>,
     pub series: Series,
+    /// For the rounds in which only some of the scope's workloads have a row.
     kept: KeptRows,
 }
 
@@ -64,8 +65,11 @@ impl ScopeRows {
 
     /// Makes them the rows of this round's workloads.
     pub fn follow(&mut self, scope: Scope, workloads: &Workloads) {
-        self.labels = self.kept.of(with_rows(scope, workloads).map(|it| &it.workload.labels));
         self.series = Series::of_workloads(with_rows(scope, workloads), workloads);
+        self.labels = workloads.rows(scope);
+        if self.labels.len() != self.series.ids.len() {
+            self.labels = self.kept.of(with_rows(scope, workloads).map(|it| &*it.workload.labels));
+        }
     }
 }
 

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use super::Labels;
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct KeptRows(Arc<[Labels]>);
 
 impl KeptRows {
+    pub fn last(&self) -> Arc<[Labels]> {
+        self.0.clone()
+    }
+
     /// A copy of `rows`, which is the last call's if they are the same.
     pub fn of<'a>(&mut self, rows: impl Iterator<Item = &'a Labels> + Clone) -> Arc<[Labels]> {
         if !rows.clone().eq(self.0.iter()) {

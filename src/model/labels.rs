@@ -18,6 +18,17 @@ pub enum LabelValue {
 }
 
 impl LabelValue {
+    /// One of a few words that a round writes for every workload. Only its first use allocates.
+    pub fn constant(word: &'static str) -> LabelValue {
+        static WORDS: Mutex<Vec<Arc<str>>> = Mutex::new(Vec::new());
+        let mut words = WORDS.lock().unwrap_or_else(PoisonError::into_inner);
+        let position = words.iter().position(|known| **known == *word).unwrap_or_else(|| {
+            words.push(word.into());
+            words.len() - 1
+        });
+        LabelValue::Text(words[position].clone())
+    }
+
     pub fn id(&self) -> Option<u32> {
         match self {
             LabelValue::Id(id) => Some(*id),

@@ -1,11 +1,11 @@
 //! The pods, jobs and cgroups that there are, and how each is counted.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Cpu, CpuList, JobFacts, Labels, Scope, cgroup_path};
+use super::{Cpu, CpuList, JobFacts, KeptRows, Labels, Scope, cgroup_path};
 
 /// A cgroup that is made again under the same name has another id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,7 +23,7 @@ pub struct Workload {
     /// From the root of the hierarchy, as in `/system.slice/slurmstepd.scope/job_7`.
     pub path: Arc<str>,
     /// The first one names it.
-    pub labels: Labels,
+    pub labels: Arc<Labels>,
     /// `None` if it is not in the hierarchy that has the `perf_event` controller.
     pub cgroup: Option<Cgroup>,
     /// `None` if it is not in the v2 hierarchy, which is the only one that BPF sees, or lies too deep.
@@ -226,6 +226,8 @@ impl TrackedWorkload {
 pub struct Workloads {
     /// The running ones, ordered by scope and path, and then those that have ended.
     pub all: Vec<TrackedWorkload>,
+    /// The labels of `all`, by scope. [`Workloads::set_all`] keeps the two in step.
+    pub rows: BTreeMap<Scope, KeptRows>,
     /// The jobs that have started since the scan, and are counted in cgroup mode until the next.
     pub starting: Vec<Arc<Workload>>,
     /// Whether cgroup mode is to keep its place on the PMU for such jobs, even while there are none.
@@ -249,6 +251,19 @@ pub struct Workloads {
 }
 
 impl Workloads {
+    pub fn set_all(&mut self, all: Vec<TrackedWorkload>) {
+        for scope in Scope::WORKLOADS {
+            let own = all.iter().filter(|tracked| tracked.workload.scope == scope);
+            self.rows.entry(scope).or_default().of(own.map(|tracked| &*tracked.workload.labels));
+        }
+        self.all = all;
+    }
+
+    /// The labels of [`Workloads::of_scope`], which every family of that scope can share.
+    pub fn rows(&self, scope: Scope) -> Arc<[Labels]> {
+        self.rows.get(&scope).map(KeptRows::last).unwrap_or_default()
+    }
+
     pub fn of_scope(&self, scope: Scope) -> impl Iterator<Item = &TrackedWorkload> + Clone {
         self.all.iter().filter(move |tracked| tracked.workload.scope == scope)
     }

@@ -10,7 +10,7 @@ pub fn workload(id: u64, scope: Scope, path: &str, label: (&'static str, &str)) 
         id: WorkloadId(id),
         scope,
         path: path.into(),
-        labels: vec![(label.0, label.1.into())],
+        labels: Arc::new(vec![(label.0, label.1.into())]),
         cgroup: None,
         cgroup_id: None,
         cpus: None,
@@ -26,5 +26,7 @@ pub fn workload(id: u64, scope: Scope, path: &str, label: (&'static str, &str)) 
 /// As after a scan that found these, all within the limits.
 pub fn selected(workloads: impl IntoIterator<Item = Workload>) -> Workloads {
     let all = workloads.into_iter().map(Arc::new).map(TrackedWorkload::new);
-    Workloads { all: all.collect(), are_current: true, ..Workloads::default() }
+    let mut selected = Workloads { are_current: true, ..Workloads::default() };
+    selected.set_all(all.collect());
+    selected
 }

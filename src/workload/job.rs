@@ -63,7 +63,9 @@ impl JobHistory {
             let mark = hierarchies.files.mark();
             self.id = self.id.or_else(|| job.id());
             match self.id {
-                Some(id) => workload.labels[0].1 = id.to_string().as_str().into(),
+                Some(id) => {
+                    Arc::make_mut(&mut workload.labels)[0].1 = id.to_string().as_str().into()
+                }
                 None if hierarchies.files.has_failed_since(mark) => return None,
                 None => {}
             }

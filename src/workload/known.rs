@@ -4,22 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::continuous::{self, ContinuousTotal};
+use super::continuous::ContinuousTotal;
 use super::hierarchy::Hierarchies;
 use super::identity::{self, Identity};
 use super::job::JobHistory;
+use super::latest::Latest;
 use super::layouts::{self, Candidate};
-use super::pod::{self, Throttling};
 use super::reader::Reader;
 use super::setup::Setup;
+use super::throttling::Throttling;
 use super::time_files::{OpenFileLimit, Usage};
 use crate::model::{Activity, CpuTimes, Labels, Scope, Workload, WorkloadId, limits};
 
 #[derive(Default)]
 pub(super) struct Known {
     pub candidate: Candidate,
-    /// As it was last read.
-    pub last: Option<Arc<Workload>>,
+    pub last: Latest,
     /// The last search of the folders came upon it.
     pub is_listed: bool,
     /// A scan has had it among those that it found.
@@ -81,7 +81,7 @@ impl Known {
         let mut setup = match kept.map_or_else(|| self.read_setup(reader, scope, path), Ok) {
             Ok(setup) => setup,
             Err(outcome) => {
-                note_awake(reader, scope, path);
+                reader.note_awake(scope, path);
                 return outcome;
             }
         };
@@ -90,8 +90,8 @@ impl Known {
             // There are too many containers to keep their files open.
             false => (at_rest, Some(reader.open_files).filter(|_| scope != Scope::Container)),
         };
-        let is_in_resting_pod = scope == Scope::Container
-            && path.parent().is_some_and(|pod| !reader.memo.awake_pods.contains(pod));
+        let is_in_resting_pod =
+            scope == Scope::Container && path.parent().is_some_and(|pod| !reader.is_awake(pod));
         let usage = match at_rest {
             Some(usage) if is_in_resting_pod => usage,
             Some(usage) if !reader.may_starve && setup.times.has_not_run(files, keep, &usage) => {
@@ -103,7 +103,7 @@ impl Known {
             (self.setup, self.at_rest) = (Some(setup), at_rest);
             return Outcome::Read;
         }
-        note_awake(reader, scope, path);
+        reader.note_awake(scope, path);
         let Some(mut workload) = self.describe(reader, scope, path, &mut setup, &usage, keep)
         else {
             return Outcome::Unreadable;
@@ -114,7 +114,7 @@ impl Known {
             outcome = self.allow_for_removal(reader, path, &setup, &mut workload);
         }
         let has_failed = files.has_failed_since(mark);
-        if reader.is_between_scans && has_failed && self.last.is_some() {
+        if reader.is_between_scans && has_failed && self.last.workload.is_some() {
             return outcome;
         }
         if let Some(job) = &mut self.job {
@@ -129,13 +129,13 @@ impl Known {
                 self.setup = Some(setup);
             }
         }
-        self.last = Some(Arc::new(workload));
+        self.last.set(workload);
         outcome
     }
 
     /// What to report of it, now that its cgroup has gone.
     pub fn into_ended(self) -> Option<Workload> {
-        let mut workload = Arc::unwrap_or_clone(self.last?);
+        let mut workload = Arc::unwrap_or_clone(self.last.workload?);
         if let Some(job) = self.job {
             job.end(&mut workload);
         } else if !self.is_reported && !self.has_finished {
@@ -189,8 +189,7 @@ impl Known {
     ) -> Option<Workload> {
         let (hierarchies, files) = (reader.hierarchies, &reader.hierarchies.files);
         let mark = files.mark();
-        let used = usage.used.and_then(continuous::best).map(|(_, time)| time);
-        let containers = setup.containers(files, keep, used);
+        setup.containers.read(files, keep, usage.best_used());
         if files.has_failed_since(mark) {
             return None;
         }
@@ -207,24 +206,21 @@ impl Known {
         }
         let is_empty = !has_run && hierarchies.is_empty(path);
         let mut activity = if is_empty { Activity::Empty } else { Activity::Running };
-        let mut cpus = setup.own_cpus.clone().or(setup.inherited_cpus.clone());
+        let mut cpus = setup.cpus();
         if scope == Scope::Pod {
-            let mut is_known = false;
-            if throttled.is_some() {
-                (self.throttling, is_known) =
-                    self.throttling.advanced(times.throttled, &containers);
-            }
+            let is_known =
+                throttled.is_some() && self.throttling.advance(times.throttled, &setup.containers);
             times.throttled = self.throttling.total.filter(|_| is_known);
-            cpus = pod::pinned_cpus(&cpus, &containers).or(cpus);
+            cpus = setup.containers.pinned_cpus().or(cpus);
         }
         let pinned = cpus != setup.inherited_cpus;
         let may_be_sandbox = matches!(scope, Scope::Pod | Scope::Container) && !pinned;
-        if may_be_sandbox && !pod::has_work(&times, &containers) {
+        if may_be_sandbox && !setup.containers.have_work(&times) {
             activity = activity.min(Activity::Starting);
         }
-        let (shown_path, labels) = match &self.last {
+        let (shown_path, labels) = match &self.last.workload {
             Some(last) if scope != Scope::Job => (last.path.clone(), last.labels.clone()),
-            _ => (layouts::display(path).into(), self.labels(scope, path)),
+            _ => (layouts::display(path).into(), self.labels(scope, path).into()),
         };
         let is_shallow = path.iter().count() < limits::CGROUP_LEVELS;
         let mut workload = Workload {
@@ -277,7 +273,7 @@ impl Known {
         }
         let has_gone = !now.continues(&self.identity, is_job);
         let lacks_a_folder = now.has_lost_a_folder(&self.identity);
-        if let Some(last) = &self.last {
+        if let Some(last) = &self.last.workload {
             // The kernel takes a cgroup's files away before its folder.
             let lacks_a_file = (workload.times.used.is_none() && last.times.used.is_some())
                 || (setup.own_cpus.is_none() && last.pinned);
@@ -293,11 +289,5 @@ impl Known {
             }
         }
         if has_gone { Outcome::Gone } else { Outcome::Read }
-    }
-}
-
-fn note_awake(reader: &mut Reader, scope: Scope, path: &Path) {
-    if scope == Scope::Pod && reader.search.containers {
-        reader.memo.awake_pods.insert(path.to_owned());
     }
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::latest::Latest;
 use super::{Scan, method};
 use crate::config::Search;
-use crate::model::{Activity, LabelValue, Scope, Workload, WorkloadId};
+use crate::model::{Activity, IdMap, LabelValue, Labels, Scope, Workload, WorkloadId};
 use crate::workload::kube::{PodName, PodNames, Target};
 
 /// A name may come a little after its cgroup, and an API server may restart.
@@ -17,16 +18,24 @@ pub(super) struct Namer {
     timeout: Duration,
     watch: Option<(Target, PodNames)>,
     unnamed_since: HashMap<WorkloadId, Instant>,
+    named: NamedCopies,
+}
+
+/// They are kept from scan to scan, so that naming a workload again takes no allocation.
+#[derive(Default)]
+struct NamedCopies {
+    /// Each with whether the scan that is being named has it.
+    by_id: IdMap<WorkloadId, (Latest, bool)>,
+    labels: Labels,
 }
 
 impl Namer {
     pub fn new(timeout: Duration) -> Namer {
-        Namer { timeout, watch: None, unnamed_since: HashMap::new() }
+        Namer { timeout, watch: None, unnamed_since: HashMap::new(), named: NamedCopies::default() }
     }
 
     pub fn stop(&mut self) {
-        self.watch = None;
-        self.unnamed_since.clear();
+        *self = Namer::new(self.timeout);
     }
 
     pub fn pod_names(&self) -> Option<&PodNames> {
@@ -49,9 +58,10 @@ impl Namer {
         if names.are_asked_for() {
             for workload in scan.found.iter_mut().chain(&mut scan.ended) {
                 if let Some(name) = label(workload, "pod_uid").and_then(|uid| names.get(uid)) {
-                    add_names(Arc::make_mut(workload), name);
+                    *workload = self.named.of(workload, name);
                 }
             }
+            self.named.forget_the_others();
             scan.unnamed_pods = Some(self.count_unnamed(&scan.found, Instant::now()));
         } else if search.chooses_namespaces() {
             scan.problem.get_or_insert(
@@ -78,23 +88,34 @@ impl Namer {
     }
 }
 
+impl NamedCopies {
+    /// The API server never lists a pod's sandbox, which so has no `container`.
+    fn of(&mut self, workload: &Workload, name: PodName) -> Arc<Workload> {
+        let container = label(workload, "container_id").and_then(|id| name.container(id));
+        self.labels.clone_from(&workload.labels);
+        self.labels.push(("namespace", LabelValue::Text(name.namespace)));
+        self.labels.push(("pod", LabelValue::Text(name.pod)));
+        self.labels.extend(container.map(|name| ("container", LabelValue::Text(name))));
+
+        let (copy, is_current) = self.by_id.entry(workload.id).or_default();
+        *is_current = true;
+        let labels = match &copy.workload {
+            Some(last) if *last.labels == self.labels => last.labels.clone(),
+            _ => Arc::new(self.labels.clone()),
+        };
+        let owner = (workload.scope == Scope::Pod).then_some(name.owner);
+        copy.set(Workload { labels, owner, ..workload.clone() }).clone()
+    }
+
+    fn forget_the_others(&mut self) {
+        self.by_id.retain(|_, (_, is_current)| std::mem::take(is_current));
+    }
+}
+
 fn label<'a>(workload: &'a Workload, name: &str) -> Option<&'a str> {
     match workload.labels.iter().find(|(own, _)| *own == name)? {
         (_, LabelValue::Text(text)) => Some(text),
         (_, LabelValue::Id(_)) => None,
-    }
-}
-
-/// The API server never lists a pod's sandbox, which so has no `container`.
-fn add_names(workload: &mut Workload, name: PodName) {
-    let container = label(workload, "container_id").and_then(|id| name.container(id));
-    workload.labels.push(("namespace", LabelValue::Text(name.namespace)));
-    workload.labels.push(("pod", LabelValue::Text(name.pod)));
-    if let Some(container) = container {
-        workload.labels.push(("container", LabelValue::Text(container)));
-    }
-    if workload.scope == Scope::Pod {
-        workload.owner = Some(name.owner);
     }
 }
 

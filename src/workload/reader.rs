@@ -1,14 +1,15 @@
 //! What the reads of one scan, or of one look between two scans, have in common.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::hierarchy::{Hierarchies, KnownLists};
+use super::identity;
 use super::time_files::OpenFileLimit;
 use super::watches::Watches;
 use crate::config::Search;
-use crate::model::CpuList;
+use crate::model::{CpuList, IdSet, Scope};
 
 pub(super) struct Reader<'a> {
     pub hierarchies: &'a Hierarchies,
@@ -27,11 +28,21 @@ pub(super) struct Memo {
     lists: KnownLists,
     /// Hundreds of workloads have the same few cgroups above them.
     cpusets: HashMap<PathBuf, Option<Arc<CpuList>>>,
-    /// The containers of the others cannot have run.
-    pub awake_pods: HashSet<PathBuf>,
+    /// The hashes of their paths. The containers of the others cannot have run.
+    awake_pods: IdSet<u64>,
 }
 
 impl Reader<'_> {
+    pub fn note_awake(&mut self, scope: Scope, path: &Path) {
+        if scope == Scope::Pod && self.search.containers {
+            self.memo.awake_pods.insert(identity::hash(path));
+        }
+    }
+
+    pub fn is_awake(&self, pod: &Path) -> bool {
+        self.memo.awake_pods.contains(&identity::hash(pod))
+    }
+
     pub fn own_cpus(&mut self, path: &Path) -> Option<Arc<CpuList>> {
         self.hierarchies.cpuset(path, &mut self.memo.lists)
     }

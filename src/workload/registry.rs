@@ -19,8 +19,9 @@ pub(super) const REFRESH_SCANS: u64 = 240;
 pub(super) struct Registry {
     pub known: BTreeMap<Place, Known>,
     pub ended: Ended,
-    /// Two of one scope had the same name when some were last added.
-    may_have_namesakes: bool,
+    /// Whether two of one scope may have the same name. `None` if some have been added since a scan
+    /// last looked.
+    may_have_namesakes: Option<bool>,
 }
 
 #[derive(Default)]
@@ -66,16 +67,10 @@ impl Ended {
 
 impl Registry {
     pub fn add(&mut self, candidates: BTreeMap<Place, Candidate>) {
-        if candidates.is_empty() {
-            return;
-        }
         for (place, candidate) in candidates {
             self.known.entry(place).or_insert_with(|| Known::new(candidate)).is_listed = true;
+            self.may_have_namesakes = None;
         }
-        let mut names = HashSet::with_capacity(self.known.len());
-        let mut all = self.known.iter();
-        self.may_have_namesakes =
-            all.any(|((scope, _), known)| !names.insert((*scope, &known.candidate.name)));
     }
 
     pub fn forget_setups(&mut self) {
@@ -111,13 +106,17 @@ impl Registry {
     /// or has other CPUs than before.
     pub fn look_at(&mut self, reader: &mut Reader, place: &Place) -> Option<Arc<Workload>> {
         let known = self.known.get_mut(place)?;
-        let before = known.last.clone();
+        let before = known.last.workload.clone();
         known.forget_setup();
         if self.ended.read(reader, place, known) == Outcome::Gone {
             self.known.remove(place);
             return None;
         }
-        let job = known.last.clone().filter(|it| it.scope == Scope::Job && !known.is_reported)?;
+        let job = known
+            .last
+            .workload
+            .clone()
+            .filter(|it| it.scope == Scope::Job && !known.is_reported)?;
         before.is_none_or(|it| it.id != job.id || it.cpus != job.cpus).then_some(job)
     }
 
@@ -140,7 +139,7 @@ impl Registry {
             }
             let outcome = ended.read(reader, place, known);
             if outcome == Outcome::Read {
-                findings.found.extend(known.last.clone());
+                findings.found.extend(known.last.workload.clone());
                 findings.untimed.extend(known.id().filter(|_| known.is_untimed));
             } else if outcome == Outcome::Unreadable {
                 findings.unlisted.extend(known.id());
@@ -150,9 +149,9 @@ impl Registry {
         });
         self.tell_cgroups_apart(&mut findings.found);
         for known in self.known.values_mut() {
-            known.is_reported |= known.last.is_some();
+            known.is_reported |= known.last.workload.is_some();
         }
-        if self.may_have_namesakes {
+        if *self.may_have_namesakes.get_or_insert_with(|| has_namesakes(&self.known)) {
             findings.unlisted.extend(remove_namesakes(&mut findings.found));
         }
         findings
@@ -170,10 +169,10 @@ impl Registry {
         ambiguous.sort_by_key(|(path, known)| (!known.is_reported, path.to_str().is_none()));
         let mut names = HashSet::new();
         for (_, Known { last, slashes, .. }) in ambiguous {
-            let Some(workload) = last else { continue };
+            let Some(workload) = &mut last.workload else { continue };
             while !names.insert(workload.name()) {
                 let name = format!("{}/", workload.name());
-                Arc::make_mut(workload).labels[0].1 = name.as_str().into();
+                Arc::make_mut(&mut Arc::make_mut(workload).labels)[0].1 = name.as_str().into();
                 *slashes += 1;
                 if let Some(earlier) = found.iter_mut().find(|it| it.id == workload.id) {
                     *earlier = workload.clone();
@@ -181,6 +180,11 @@ impl Registry {
             }
         }
     }
+}
+
+fn has_namesakes(known: &BTreeMap<Place, Known>) -> bool {
+    let mut names = HashSet::with_capacity(known.len());
+    known.iter().any(|((scope, _), known)| !names.insert((*scope, &known.candidate.name)))
 }
 
 /// Two series cannot have the same labels. They would where a change of cgroup driver has left

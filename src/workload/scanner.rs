@@ -99,7 +99,7 @@ impl Scanner {
         }
         self.forget_watches();
         // When those that end from now on do so will not be known.
-        self.registry.known.values_mut().for_each(|known| known.last = None);
+        self.registry.known.values_mut().for_each(|known| known.last.workload = None);
     }
 
     fn forget_watches(&mut self) {

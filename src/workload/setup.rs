@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::cgroup_files::CgroupFiles;
+use super::containers::Containers;
 use super::identity::Identity;
-use super::layouts;
-use super::pod::{self, Container};
 use super::reader::Reader;
-use super::time_files::{OpenFileLimit, TimeFiles};
-use crate::model::{Cgroup, CpuList, CpuTimes, Scope};
+use super::time_files::TimeFiles;
+use crate::model::{Cgroup, CpuList, Scope};
 
 pub(super) struct Setup {
     pub cgroup: Option<Cgroup>,
@@ -21,29 +18,7 @@ pub(super) struct Setup {
     /// Of a job.
     pub steps: Vec<PathBuf>,
     /// Of a pod.
-    containers: Vec<ContainerFiles>,
-}
-
-struct ContainerFiles {
-    /// As it was last read, and its pod's CPU time then.
-    container: Container,
-    pod_used: Option<Duration>,
-    files: TimeFiles,
-    /// Its `cpu.max` says so.
-    is_unlimited: bool,
-}
-
-impl ContainerFiles {
-    /// A pod needs two things of a container: its throttled time, and whether it has run for too
-    /// long to be the sandbox. A container cannot have used more than its pod since the last read.
-    fn may_have_news(&self, pod_used: Option<Duration>) -> bool {
-        let last = self.container.times;
-        let since = pod_used.zip(self.pod_used).and_then(|(now, then)| now.checked_sub(then));
-        let (Some(used), Some(since)) = (last.used, since) else { return true };
-        let at_most = CpuTimes { used: Some(used.saturating_add(since)), ..last };
-        let may_be_throttled = last.throttled.is_some() && !self.is_unlimited;
-        may_be_throttled || pod::may_be_sandbox(&last) != pod::may_be_sandbox(&at_most)
-    }
+    pub containers: Containers,
 }
 
 impl Setup {
@@ -58,36 +33,19 @@ impl Setup {
             inherited_cpus: reader.inherited_cpus(path),
             times: TimeFiles::of(hierarchies, path),
             steps: Vec::new(),
-            containers: Vec::new(),
+            containers: Containers::default(),
         };
         match scope {
-            Scope::Pod => setup.add_containers(reader, path),
+            Scope::Pod => setup.containers = Containers::find(reader, path, setup.cpus()),
             Scope::Job => setup.add_steps(reader, path),
             _ => {}
         }
         setup
     }
 
-    fn add_containers(&mut self, reader: &mut Reader, pod: &Path) {
-        for path in reader.hierarchies.children(pod) {
-            if !layouts::is_monitor(&path) {
-                reader.watches.add_cgroup(reader.hierarchies, &path);
-                let (files, cpus) =
-                    (TimeFiles::of(reader.hierarchies, &path), reader.own_cpus(&path));
-                let hierarchies = reader.hierarchies;
-                let is_unlimited =
-                    hierarchies.read(&hierarchies.unified, &path, "cpu.max", "", |text| {
-                        Some(text.starts_with("max"))
-                    }) == Some(true);
-                let container = Container { path: path.into(), times: Default::default(), cpus };
-                self.containers.push(ContainerFiles {
-                    container,
-                    pod_used: None,
-                    files,
-                    is_unlimited,
-                });
-            }
-        }
+    /// Where its cpuset lets it run. `None` is anywhere.
+    pub fn cpus(&self) -> Option<Arc<CpuList>> {
+        self.own_cpus.clone().or(self.inherited_cpus.clone())
     }
 
     /// A job's own cgroup is removed the moment that Slurm's daemon leaves it, too soon for a last
@@ -99,23 +57,5 @@ impl Setup {
             reader.watches.add_cgroup(reader.hierarchies, &step.join("user"));
             reader.watches.add_state(reader.hierarchies, &step.join("user"));
         }
-    }
-
-    /// With their times, which are read again unless they could change nothing about the pod.
-    pub fn containers(
-        &mut self,
-        files: &CgroupFiles,
-        keep: Option<&OpenFileLimit>,
-        pod_used: Option<Duration>,
-    ) -> Vec<Container> {
-        let mut containers = Vec::new();
-        for known in &mut self.containers {
-            if known.may_have_news(pod_used) {
-                known.container.times = known.files.own_times(files, keep);
-                known.pod_used = pod_used;
-            }
-            containers.push(known.container.clone());
-        }
-        containers
     }
 }

@@ -65,6 +65,12 @@ pub(super) struct Usage {
     throttled: Option<Option<Duration>>,
 }
 
+impl Usage {
+    pub fn best_used(&self) -> Option<Duration> {
+        Some(continuous::best(self.used?)?.1)
+    }
+}
+
 impl TimeFiles {
     pub fn of(hierarchies: &Hierarchies, path: &Path) -> TimeFiles {
         let file = |root: &Option<PathBuf>, name| TimeFile {
@@ -119,9 +125,8 @@ impl TimeFiles {
     /// The CPU time, and the time held back by the cgroup's own limit.
     pub fn own_times(&mut self, files: &CgroupFiles, keep: Option<&OpenFileLimit>) -> CpuTimes {
         let usage = self.cpu_time(files, keep);
-        let used = usage.used.and_then(continuous::best).map(|(_, time)| time);
         CpuTimes {
-            used,
+            used: usage.best_used(),
             throttled: self.own_throttled(files, keep, &usage).flatten(),
             waiting: None,
         }

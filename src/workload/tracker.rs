@@ -83,7 +83,8 @@ impl Tracker {
         existing.extend(&self.scan.unlisted);
         self.workloads.ended.extend(self.existing.difference(&existing));
         self.ended_at.retain(|id, _| existing.contains(id));
-        (self.existing, self.workloads.all) = (existing, all);
+        self.existing = existing;
+        self.workloads.set_all(all);
         self.workloads.starting.clear();
         self.new_jobs.clear();
         self.await_jobs(plan);
@@ -266,7 +267,7 @@ impl Tracker {
         let has_hook = self.no_hook(plan).is_none();
         let mut all = self.selector.select(&self.scan.found, plan, has_hook);
         all.extend(self.workloads.all.drain(..).filter(|tracked| !tracked.is_running()));
-        self.workloads.all = all;
+        self.workloads.set_all(all);
     }
 
     /// Why the method `bpf` is not used, if it is not.

@@ -1,13 +1,11 @@
 //! The workloads' totals that come from no formula: preemptions, and a job's measured time.
 
-use std::sync::Arc;
-
-use crate::model::{Kind, Labels, Metadata, Method, Quantity, Readings, Scope, TrackedWorkload};
+use crate::model::{Kind, Metadata, Method, Quantity, Readings, Scope, TrackedWorkload};
 use crate::plan::WorkloadTotal;
 use crate::source::Context;
 
-/// `rows` are the labels of all the scope's workloads.
-pub(super) fn add(scope: Scope, rows: &Arc<[Labels]>, context: Context, readings: &mut Readings) {
+pub(super) fn add(scope: Scope, context: Context, readings: &mut Readings) {
+    let rows = context.workloads.rows(scope);
     for total in WorkloadTotal::of(scope, context.plan) {
         let mut positions = Vec::with_capacity(rows.len());
         let mut increases = Vec::with_capacity(rows.len());

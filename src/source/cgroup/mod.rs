@@ -7,7 +7,6 @@ mod pod;
 mod uncounted;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 pub use pod::OWNER_INFO;
@@ -22,7 +21,6 @@ use crate::plan::{CgroupMetric, Plan};
 /// The scan has read the files. It comes after the sources that count, whose coverage it gives.
 #[derive(Default)]
 pub struct CgroupSource {
-    rows: BTreeMap<Scope, KeptRows>,
     info_rows: BTreeMap<Scope, KeptRows>,
     l3_rows: BTreeMap<Scope, KeptRows>,
     owner_rows: KeptRows,
@@ -48,21 +46,17 @@ impl Source for CgroupSource {
             );
         }
         let Some(search) = context.plan.search() else { return };
-        let mut rows_by_scope = Vec::new();
         for scope in search.scopes() {
-            let labels = context.workloads.of_scope(scope).map(|it| &it.workload.labels);
-            let rows = self.rows.entry(scope).or_default().of(labels);
-            increases::add(scope, &rows, context, readings);
-            rows_by_scope.push((scope, rows));
+            increases::add(scope, context, readings);
         }
         if !context.workloads.are_current {
             return;
         }
         pod::read(context, &mut self.owner_rows, &mut readings.labelled);
         job::read(context, &mut readings.labelled);
-        for (scope, rows) in &rows_by_scope {
+        for scope in search.scopes() {
             for metric in CgroupMetric::ALL {
-                self.add_metric(metric, *scope, rows, context, readings);
+                self.add_metric(metric, scope, context, readings);
             }
         }
         for scope in search.scopes() {
@@ -72,12 +66,10 @@ impl Source for CgroupSource {
 }
 
 impl CgroupSource {
-    /// `rows` are the labels of all the scope's workloads.
     fn add_metric(
         &mut self,
         metric: CgroupMetric,
         scope: Scope,
-        rows: &Arc<[Labels]>,
         context: Context,
         Readings { labelled, by_workload, .. }: &mut Readings,
     ) {
@@ -98,12 +90,13 @@ impl CgroupSource {
                 l3_shares::fill(running.map(|it| (it, counts(it))), context, kept, column);
             }
             _ => {
+                let rows = context.workloads.rows(scope);
                 let mut values = Vec::with_capacity(rows.len());
                 for tracked in all {
                     let own = (metric == CgroupMetric::Coverage).then(|| counts(tracked));
                     values.push(value(metric, tracked, own.flatten()).unwrap_or(f64::NAN));
                 }
-                column.fill(rows.clone(), values);
+                column.fill(rows, values);
             }
         }
     }
@@ -135,12 +128,9 @@ fn write_info(
     context: Context,
     labels: &mut Labels,
 ) {
-    static NAMES: LazyLock<[LabelValue; 3]> =
-        LazyLock::new(|| Method::ALL.map(|method| method.name().into()));
     let layout = &context.plan.layout;
     labels.extend_from_slice(&workload.labels);
-    let name = method.map(|method| NAMES[method as usize].clone());
-    labels.push(("method", name.unwrap_or_else(|| Method::name_of(None).into())));
+    labels.push(("method", LabelValue::constant(Method::name_of(*method))));
     if workload.scope == Scope::Job {
         if let Some(uid) = workload.uid {
             labels.push(("uid", LabelValue::Id(uid)));

@@ -1,6 +1,8 @@
 //! What the API server says of pods.
 
-use crate::model::{KeptRows, Kind, LabelledReadings, Labels, Metadata, Quantity, Scope};
+use crate::model::{
+    KeptRows, Kind, LabelValue, LabelledReadings, Labels, Metadata, Quantity, Scope,
+};
 use crate::source::Context;
 
 pub const OWNER_INFO: &str = "hwperf_pod_owner_info";
@@ -22,7 +24,7 @@ pub(super) fn read(
     let owned = pods.filter_map(|pod| Some((pod, pod.owner.as_ref()?)));
     let rows = kept.written(owned, |(pod, owner), labels| {
         labels.extend(pod.labels.iter().chain(owner.iter()).cloned());
-        labels.push(("qos", qos(&pod.path).into()));
+        labels.push(("qos", LabelValue::constant(qos(&pod.path))));
     });
     if !rows.is_empty() {
         let help = "The Deployment, StatefulSet or the like that a pod belongs to.";

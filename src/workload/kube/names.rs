@@ -93,22 +93,27 @@ impl Names {
 #[derive(Default)]
 struct Pods {
     by_uid: HashMap<Arc<str>, Pod>,
-    /// A static pod's uid, and its mirror's. Several pods may claim one.
-    mirrors: BTreeSet<(Arc<str>, Arc<str>)>,
+    /// By a static pod's uid, its mirror's. Several pods may claim one.
+    mirrors: HashMap<Arc<str>, BTreeSet<Arc<str>>>,
 }
 
 impl Pods {
     fn insert(&mut self, pod: Pod) {
         self.remove(&pod.uid);
         if let Some(static_uid) = &pod.static_uid {
-            self.mirrors.insert((static_uid.clone(), pod.uid.clone()));
+            self.mirrors.entry(static_uid.clone()).or_default().insert(pod.uid.clone());
         }
         self.by_uid.insert(pod.uid.clone(), pod);
     }
 
     fn remove(&mut self, uid: &str) {
-        if let Some(Pod { uid, static_uid: Some(static_uid), .. }) = self.by_uid.remove(uid) {
-            self.mirrors.remove(&(static_uid, uid));
+        if let Some(Pod { uid, static_uid: Some(static_uid), .. }) = self.by_uid.remove(uid)
+            && let Some(claims) = self.mirrors.get_mut(&static_uid)
+        {
+            claims.remove(&uid);
+            if claims.is_empty() {
+                self.mirrors.remove(&static_uid);
+            }
         }
     }
 
@@ -119,8 +124,7 @@ impl Pods {
     }
 
     fn mirror_of(&self, static_uid: &str) -> Option<&Pod> {
-        let (claimed, uid) = self.mirrors.range((static_uid.into(), Arc::default())..).next()?;
-        if **claimed == *static_uid { self.by_uid.get(uid) } else { None }
+        self.by_uid.get(self.mirrors.get(static_uid)?.first()?)
     }
 }
 

@@ -129,7 +129,8 @@ pub fn amend(scan: &mut Result<Scan, ScanError>) {
         }
         for (uid, name) in NAMES {
             if found.labels[0] == ("pod_uid", uid.into()) {
-                found.labels.extend([("namespace", NAMESPACE.into()), ("pod", name.into())]);
+                Arc::make_mut(&mut found.labels)
+                    .extend([("namespace", NAMESPACE.into()), ("pod", name.into())]);
                 let owner =
                     vec![("workload", "web".into()), ("workload_kind", "Deployment".into())];
                 found.owner = Some(Arc::new(owner));

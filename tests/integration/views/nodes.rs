@@ -78,8 +78,9 @@ fn name_pods(scan: &mut Result<Scan, ScanError>) {
         let pod = Arc::make_mut(pod);
         let name = load(pod.labels[0].1.to_string().parse().unwrap()).name;
         let (namespace, name) = name.split_once('/').unwrap();
-        pod.labels.truncate(1);
-        pod.labels.extend([("namespace", namespace.into()), ("pod", name.into())]);
+        Arc::make_mut(&mut pod.labels).truncate(1);
+        Arc::make_mut(&mut pod.labels)
+            .extend([("namespace", namespace.into()), ("pod", name.into())]);
     }
 }
 

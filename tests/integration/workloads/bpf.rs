@@ -1,5 +1,7 @@
 //! The method `bpf` on the scripted kernel.
 
+use std::sync::Arc;
+
 use hwperf_exporter::testing::internals::host::Clock;
 
 use super::*;
@@ -213,7 +215,8 @@ fn a_pinned_job_does_not_get_the_counts_of_a_neighbour_that_no_scan_found_runnin
     rig.world.amend = |scan| {
         let scan = scan.as_mut().unwrap();
         let mut neighbour = (*scan.found[0]).clone();
-        (neighbour.id.0, neighbour.labels[0].1, neighbour.cgroup_id) = (2, "2".into(), None);
+        (neighbour.id.0, Arc::make_mut(&mut neighbour.labels)[0].1, neighbour.cgroup_id) =
+            (2, "2".into(), None);
         scan.ended.push(neighbour.into());
     };
     assert_eq!(total(rig.round()), before);

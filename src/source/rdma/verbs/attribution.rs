@@ -99,13 +99,13 @@ fn write_memory(
     let pinned = processes.values().map(|process| process.pinned_bytes.map(|bytes| bytes as f64));
     if let Some(bytes) = pinned.sum() {
         let help = "Memory pinned by the workload's processes that hold verbs resources.";
-        readings.gauge(&base_name(workload, "pinned_bytes"), help, workload.labels.clone(), bytes);
+        readings.gauge(&base_name(workload, "pinned_bytes"), help, workload.labels.to_vec(), bytes);
     }
     // An unknown limit is the least of all, and so leaves the lowest unknown.
     let lowest = processes.values().map(|process| process.memlock_limit).min().flatten();
     if let Some(bytes) = lowest.filter(|limit| *limit != u64::MAX) {
         let help = "The lowest RLIMIT_MEMLOCK of those processes. Absent if they have no limit.";
-        let labels = workload.labels.clone();
+        let labels = workload.labels.to_vec();
         readings.gauge(&base_name(workload, "memlock_limit_bytes"), help, labels, bytes as f64);
     }
 }

@@ -151,7 +151,7 @@ fn a_container_that_has_ended_is_named_after_restarts_and_its_pods_deletion() {
     let mut namer = Namer::new(Duration::ZERO);
     let mut names_of = |digit, uid: &str| {
         let mut ended = workload(1, Scope::Container, "/", ("container_id", &id(digit)));
-        ended.labels.push(("pod_uid", uid.into()));
+        Arc::make_mut(&mut ended.labels).push(("pod_uid", uid.into()));
         let mut scan = Scan { ended: vec![Arc::new(ended)], ..Scan::default() };
         namer.name(&search, &mut scan);
         let Workload { labels, .. } = &*scan.ended[0];
