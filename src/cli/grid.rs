@@ -1,5 +1,7 @@
 //! Text in aligned columns.
 
+use crate::model::text::printable;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Align {
     Left,
@@ -9,7 +11,7 @@ pub enum Align {
 /// `align` says how to align each column, given its index.
 pub fn render(rows: &[Vec<String>], align: impl Fn(usize) -> Align) -> String {
     // Users' names must not break lines or drive the terminal.
-    let clean = |cell: &String| cell.replace(char::is_control, " ");
+    let clean = |cell: &String| printable(cell);
     let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(clean).collect()).collect();
     let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
     for row in &rows {

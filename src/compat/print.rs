@@ -8,6 +8,7 @@ use super::likwid::Assignment;
 use crate::config::{Config, Definitions, Event, EventSet, Metric, Operand};
 use crate::events::EventSpec;
 use crate::host::CpuModel;
+use crate::model::text::printable;
 use crate::model::{MetricId, Scope};
 
 /// `translated` is `imported` in perf's spellings for a machine of this model.
@@ -124,7 +125,7 @@ impl Printer<'_> {
     }
 
     fn comment(&mut self, text: &str) {
-        self.line(&format!("# {}", text.replace(char::is_control, " ")));
+        self.line(&format!("# {}", printable(text)));
     }
 
     fn line(&mut self, line: &str) {

@@ -1,6 +1,6 @@
 //! The error that ends a command.
 
-use crate::host::log;
+use crate::model::text::escaped;
 
 /// Why a command exits with 1, as it is printed.
 #[derive(Debug)]
@@ -8,7 +8,7 @@ pub struct Failure(pub String);
 
 impl Failure {
     pub fn new(cause: impl std::fmt::Display) -> Failure {
-        Failure(format!("error: {}", log::one_line(&cause.to_string())))
+        Failure(format!("error: {}", escaped(&cause.to_string())))
     }
 
     /// For a log line, which has a level of its own.

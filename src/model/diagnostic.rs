@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
+use super::text::printable;
 use super::{ConfigText, Span};
 
 /// A message quotes the user's text, which can be megabytes.
@@ -101,6 +102,7 @@ impl Diagnostic {
             group = group.element(snippet(file, &span));
         }
         if let Some(help) = &self.help {
+            // The renderer cleans titles and snippets of terminal controls, but trusts other text.
             group = group.element(Level::HELP.message(printable(help)));
         }
         Renderer::plain().render(&[group])
@@ -156,11 +158,6 @@ fn shortened(message: String) -> String {
     let head = &message[..message.floor_char_boundary(MESSAGE_BYTES / 8)];
     let tail = &message[message.ceil_char_boundary(message.len() - MESSAGE_BYTES / 8)..];
     format!("{head}...{tail}")
-}
-
-/// The renderer cleans titles and snippets of terminal controls, but trusts other text.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod scope;
 mod snapshot;
 mod status;
 pub mod suggest;
+pub mod text;
 mod workloads;
 
 pub use config_text::{ConfigText, Located, Span};

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::own::unix_seconds;
-use crate::host::log;
+use crate::model::text::escaped;
 use crate::model::{JobRecord, NamedValues};
 
 /// On one line, and with nothing in it that a terminal would obey.
@@ -24,7 +24,7 @@ pub fn encode(record: &JobRecord) -> String {
         "totals": object(&record.totals),
         "values": object(&record.values),
     });
-    log::one_line(&json.to_string())
+    escaped(&json.to_string())
 }
 
 /// An array with a record on each line.

@@ -16,6 +16,7 @@ use crate::config::PushSettings;
 use crate::host::process::{self, Usage};
 use crate::host::{Machine, Topology, log};
 use crate::model::Snapshot;
+use crate::model::text::escaped;
 
 /// Opening thousands of counters may take longer than three short intervals.
 const TIME_TO_START: Duration = Duration::from_secs(120);
@@ -243,7 +244,7 @@ impl Store {
         let facts = self.facts_in(&version.content, now);
         let encode = || {
             let json = serde_json::to_string(&Summary::of(&facts));
-            Bytes::from(json.expect("it has only text, numbers and lists"))
+            Bytes::from(escaped(&json.expect("it has only text, numbers and lists")))
         };
         if facts.sampled.is_err() {
             return encode();

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::MetricEntry;
+use super::report::MetricEntry;
 use crate::cli::grid::{self, Align};
 use crate::config::Search;
 use crate::daemon::preview::Preview;

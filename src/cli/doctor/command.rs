@@ -4,6 +4,7 @@ use crate::cli::doctor::{Facts, Finding, Verdict};
 use crate::cli::{doctor, print};
 use crate::daemon::inputs::Inputs;
 use crate::daemon::{Failure, Flags};
+use crate::model::text::printable;
 
 pub(in crate::cli) fn run(flags: &Flags, canary: bool) -> Result<(), Failure> {
     if canary {
@@ -28,8 +29,19 @@ fn render(finding: &Finding) -> String {
         Verdict::Warning => "warning",
         Verdict::Problem => "problem",
     };
-    let command = finding.command.iter().map(|command| format!("{:9}$ {command}\n", ""));
     // A cgroup's name must not break lines or drive the terminal.
-    let text = finding.text.replace(char::is_control, " ");
+    let command = finding.command.iter().map(|it| format!("{:9}$ {}\n", "", printable(it)));
+    let text = printable(&finding.text);
     format!("{verdict:9}{}: {text}\n{}", finding.topic, command.collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_text_in_the_finding_and_in_its_command() {
+        let finding = Finding::problem("files", "a\x1b[2J\n", "namei -l 'a\x1b[2J\n'");
+        assert_eq!(render(&finding), "problem  files: a [2J \n         $ namei -l 'a [2J '\n");
+    }
 }

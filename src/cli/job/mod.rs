@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::args::CheckFormat;
 use super::exporter::Connection;
 use crate::daemon::Failure;
-use crate::host::log;
+use crate::model::text::escaped;
 
 const LONGEST_ID: usize = 64;
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -35,7 +35,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let record = request::record(options).map_err(Failure::new)?;
     match options.format {
         CheckFormat::Text => super::print(&text::render(&record)),
-        CheckFormat::Json => super::print(&(log::one_line(&record.0.to_string()) + "\n")),
+        CheckFormat::Json => super::print(&(escaped(&record.0.to_string()) + "\n")),
     }
 }
 

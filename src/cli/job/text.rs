@@ -2,7 +2,7 @@
 
 use super::{Record, bottleneck};
 use crate::cli::grid::{self, Align};
-use crate::host::log;
+use crate::model::text::escaped;
 use crate::output::units::readable;
 
 /// Each line with its parts. A part is a metric, and a text with `{}` in the place of its value.
@@ -72,7 +72,7 @@ pub(super) fn render(record: &Record) -> String {
         }
         add_row(title, &parts, &mut rows);
     }
-    let id = log::one_line(record.0["id"].as_str().unwrap_or_default());
+    let id = escaped(record.0["id"].as_str().unwrap_or_default());
     let state = if record.has_ended() { "has ended" } else { "is still running" };
     let mut text = format!("Job {id} {state}. On this node:\n");
     text += &grid::render(&rows, |_| Align::Left);
@@ -94,7 +94,7 @@ fn owner(record: &Record) -> Vec<String> {
         parts.push(format!("uid {uid}"));
     }
     for (name, value) in record.0["labels"].as_object().into_iter().flatten() {
-        parts.push(log::one_line(&format!("{name} {}", value.as_str().unwrap_or_default())));
+        parts.push(escaped(&format!("{name} {}", value.as_str().unwrap_or_default())));
     }
     parts
 }

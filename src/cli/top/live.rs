@@ -8,6 +8,7 @@ use super::terminal::Terminal;
 use super::view::{Outcome, View};
 use super::{frame, request};
 use crate::cli::exporter::Exporter;
+use crate::model::text::escaped;
 use crate::output::summary::Summary;
 
 const PAUSE_BETWEEN_REQUESTS: Duration = Duration::from_secs(1);
@@ -55,7 +56,7 @@ fn without_numbers(last: &Summary, cause: &str) -> Summary {
     Summary {
         node: last.node.clone(),
         machine: last.machine.clone(),
-        notices: vec![format!("{}. Trying again each second.", frame::as_text(cause))],
+        notices: vec![format!("{}. Trying again each second.", escaped(cause))],
         ..Summary::default()
     }
 }

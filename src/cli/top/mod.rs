@@ -19,6 +19,7 @@ use view::View;
 
 use super::exporter::{Connection, Exporter};
 use crate::daemon::Failure;
+use crate::model::text::escaped;
 use crate::output::summary::table;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -42,7 +43,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let runtime = runtime.map_err(|error| Failure::new(format!("cannot start: {error}")))?;
     match runtime.block_on(show(options)) {
         Ok(()) => Ok(()),
-        Err(Interruption::Failure(cause)) => Err(Failure::new(frame::as_text(&cause))),
+        Err(Interruption::Failure(cause)) => Err(Failure::new(escaped(&cause))),
         // As a shell reports it. The terminal has been put back by now.
         Err(Interruption::Signal(number)) => std::process::exit(128 + number),
     }

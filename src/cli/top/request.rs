@@ -3,8 +3,8 @@
 use hyper::StatusCode;
 use serde_json::Value;
 
-use super::frame::as_text;
 use crate::cli::exporter::{self, Exporter};
+use crate::model::text::escaped;
 use crate::output::summary::Summary;
 use crate::web::SUMMARY;
 
@@ -39,7 +39,7 @@ fn parse(body: &[u8]) -> Option<Summary> {
 /// Done to every string, so that no field can be forgotten.
 fn make_text(json: &mut Value) {
     match json {
-        Value::String(text) => *text = as_text(text),
+        Value::String(text) => *text = escaped(text),
         Value::Array(items) => items.iter_mut().for_each(make_text),
         Value::Object(fields) => fields.values_mut().for_each(make_text),
         _ => {}

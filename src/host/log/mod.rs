@@ -3,7 +3,6 @@
 mod queue;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
-use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -11,6 +10,8 @@ use std::{panic, thread};
 
 use queue::Queue;
 use tracing::Level;
+
+use crate::model::text::escaped;
 
 const QUEUE_BYTES: usize = 1 << 20;
 /// How long an exit waits for the queue.
@@ -86,48 +87,11 @@ struct EventWriter;
 impl Write for EventWriter {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(event);
-        write_verbatim(one_line(text.strip_suffix('\n').unwrap_or(&text)) + "\n");
+        write_verbatim(escaped(text.strip_suffix('\n').unwrap_or(&text)) + "\n");
         Ok(event.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Escapes whatever a reader or a terminal could take for the end of a line. The escapes are
-/// JSON's, so they serve both formats.
-pub fn one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len() + 1);
-    for character in text.chars() {
-        if character == '\n' {
-            line.push_str("\\n");
-        } else if character.is_control() || matches!(character, '\u{2028}' | '\u{2029}') {
-            let _ = write!(line, "\\u{:04x}", u32::from(character));
-        } else {
-            line.push(character);
-        }
-    }
-    line
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_text_starts_a_line_of_its_own() {
-        assert_eq!(
-            one_line("ü\nERROR\r\x0b\x1b\u{85}\u{2028}\n"),
-            "ü\\nERROR\\u000d\\u000b\\u001b\\u0085\\u2028\\n"
-        );
-    }
-
-    #[test]
-    fn json_keeps_its_meaning() {
-        let message = "a\\\n\u{7f}\u{85}\u{2029}";
-        let line = one_line(&serde_json::json!(message).to_string());
-        assert!(line.is_ascii());
-        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), message);
     }
 }

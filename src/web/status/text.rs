@@ -2,12 +2,14 @@
 
 use std::fmt::{self, Write};
 
-/// Text that stays text, between tags and in a quoted attribute.
+use crate::model::text::escaped;
+
+/// Text that stays text, between tags, in a quoted attribute and in the terminal of `curl`.
 pub(super) struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character {
+        escaped(self.0).chars().try_for_each(|character| match character {
             '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
             _ => f.write_char(character),
         })
@@ -32,6 +34,11 @@ pub(super) fn short(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_is_neither_markup_nor_a_control() {
+        assert_eq!(Escaped("<b>\x1b[2J\u{202e}ü").to_string(), r"&#60;b&#62;\u001b[2J\u202eü");
+    }
 
     #[test]
     fn a_number_fits_a_cell() {

@@ -10,6 +10,8 @@ use serde_json::value::RawValue;
 
 use super::pod::{Interest, Metadata, Object, Pod};
 
+use crate::model::text::printable;
+
 pub(super) const LIST_BYTES: usize = 32 << 20;
 /// Of a pod, an event or a status. etcd stores no object above 1.5 MiB, unless told to.
 pub(super) const OBJECT_BYTES: usize = 4 << 20;
@@ -233,5 +235,5 @@ fn failure(status: StatusCode, message: &str, retry_after: Option<u64>) -> ApiEr
 
 /// Another's text, fit for one line of the log.
 fn excerpt(text: &str) -> String {
-    text.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    printable(&text.chars().take(300).collect::<String>())
 }

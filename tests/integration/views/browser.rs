@@ -7,7 +7,7 @@ use axum::response::Html;
 use axum::routing::get;
 use serde_json::{Value, json};
 
-use super::nodes::{LARGE, ODD_LABEL, Small, router, serve};
+use super::nodes::{LARGE, Small, router, serve};
 use crate::support::needs;
 
 /// Runs Chromium without a window. It can look up no name, and so stays on loopback.
@@ -80,5 +80,5 @@ fn the_page_fits_a_desk_and_a_phone_and_a_hot_cpu_stands_out() {
     assert_eq!(json!([phone["rows"], phone["last"]]), json!([250, "batch/etl-40"]));
     assert_eq!(phone["sorts_by_name"], "?sort=name&workloads=all&refresh=off");
     assert_eq!(json!([desk["notice_is_first"], vm["notice_is_first"]]), json!([false, true]));
-    assert_eq!(vm["last"], format!("99 account={ODD_LABEL}"));
+    assert_eq!(vm["last"], r"99 account=物理\u001b[2J\u001b]0;title\u0007<b>");
 }

@@ -9,10 +9,10 @@ mod text;
 use ratatui::layout::Size;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
-pub use text::as_text;
 
 use super::view::View;
 use crate::cli::workload_table;
+use crate::model::text::escaped;
 use crate::output::summary::Summary;
 
 const PLAIN_WIDTH: usize = 80;
@@ -110,7 +110,7 @@ fn footer(view: &View) -> Line<'static> {
     }
     let mut spans: Vec<Span> = Vec::new();
     if view.is_typing {
-        spans.extend(["Filter: ".bold(), as_text(&view.filter).into(), " ".reversed()]);
+        spans.extend(["Filter: ".bold(), escaped(&view.filter).into(), " ".reversed()]);
         spans.push("  Enter keeps it, Esc drops it".dim());
     } else {
         for (key, meaning) in KEYS {

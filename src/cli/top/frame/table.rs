@@ -3,8 +3,9 @@
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use super::text::{self, as_text, spaces, spread};
+use super::text::{self, spaces, spread};
 use crate::cli::top::view::View;
+use crate::model::text::escaped;
 use crate::output::summary::table::{BY_NAME, Row, Table};
 
 const GAP: usize = 2;
@@ -52,7 +53,7 @@ pub(super) fn title(table: &Table, view: &View, matches: usize) -> String {
     let mut choices = Vec::new();
     choices.extend(view.scope.map(|scope| format!("only {scope}s")));
     if !view.filter.is_empty() {
-        choices.push(format!("with \"{}\"", as_text(&view.filter)));
+        choices.push(format!("with \"{}\"", escaped(&view.filter)));
     }
     if choices.is_empty() {
         return table.counts();

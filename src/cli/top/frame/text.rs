@@ -1,21 +1,6 @@
-//! Text that fits a terminal, and does nothing to it.
+//! Text that fits a terminal.
 
 use ratatui::text::{Line, Span};
-
-use crate::host::log;
-
-/// With escapes in the place of what would drive the terminal, or turn the rest of the line around.
-pub fn as_text(text: &str) -> String {
-    let mut shown = String::new();
-    for character in log::one_line(text).chars() {
-        if matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
 
 /// In cells, of which a Chinese character takes two.
 pub fn width(text: &str) -> usize {
@@ -88,10 +73,5 @@ mod tests {
         assert_eq!(shortened("shop/cart-7d9f8-x2k4q", 12), "shop/…-x2k4q");
         assert_eq!(shortened("物理学研究所", 8), "物…究所");
         assert_eq!(truncated("物理学", 4), "物…");
-    }
-
-    #[test]
-    fn text_drives_no_terminal() {
-        assert_eq!(as_text("a\x1b[2J\u{9b}\u{202e}\nü"), r"a\u001b[2J\u009b\u202e\nü");
     }
 }
