@@ -5,11 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::Encoding;
-
-const TYPE_HARDWARE: u32 = 0;
-pub(super) const TYPE_SOFTWARE: u32 = 1;
-const TYPE_HW_CACHE: u32 = 3;
+use super::{Encoding, TYPE_HARDWARE, TYPE_HW_CACHE, TYPE_SOFTWARE};
 
 /// For each code in turn, its names.
 type Names = Vec<Vec<String>>;

@@ -184,7 +184,7 @@ impl<'a> Resolver<'a> {
             if !further.is_empty() {
                 return Err(Fault::unsupported(takes_no_terms(name)));
             }
-            if encoding.type_id == generic::TYPE_SOFTWARE {
+            if encoding.type_id == super::TYPE_SOFTWARE {
                 let pmus = pmus::called(self.machine, "software")?.into_iter();
                 return Ok(pmus.map(|pmu| unscaled(pmu, encoding)).collect());
             }
@@ -300,11 +300,11 @@ impl<'a> Resolver<'a> {
         }
         match generic::find(name) {
             Some(generic)
-                if generic.type_id == generic::TYPE_SOFTWARE && pmu.type_id == generic.type_id =>
+                if generic.type_id == super::TYPE_SOFTWARE && pmu.type_id == generic.type_id =>
             {
                 event.encoding = generic;
             }
-            Some(generic) if generic.type_id != generic::TYPE_SOFTWARE && pmu.is_core() => {
+            Some(generic) if generic.type_id != super::TYPE_SOFTWARE && pmu.is_core() => {
                 if given.len() > 1 {
                     return Err(takes_no_terms(name));
                 }

@@ -109,7 +109,7 @@ impl EventSpec {
             Form::Raw(_) => true,
             Form::Pmu(pmu) => pmu == "cpu",
             Form::Names { pmu: None, names } => names.iter().any(|name| {
-                generic::find(name).is_some_and(|event| event.type_id != generic::TYPE_SOFTWARE)
+                generic::find(name).is_some_and(|event| event.type_id != super::TYPE_SOFTWARE)
             }),
             Form::Names { .. } | Form::File(_) | Form::Unavailable(_) => false,
         }

@@ -2,6 +2,7 @@
 
 mod cgroup_path;
 mod config_text;
+pub mod coverage;
 mod cpulist;
 mod diagnostic;
 mod family;

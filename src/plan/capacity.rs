@@ -3,11 +3,9 @@
 use serde::Deserialize;
 
 use super::{Member, Plan, PlannedPmu};
+use crate::events::{TYPE_HARDWARE, TYPE_HW_CACHE};
 use crate::host::Machine;
 use crate::model::Scope;
-
-const TYPE_HARDWARE: u32 = 0;
-const TYPE_CACHE: u32 = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -79,12 +77,12 @@ impl Capacity {
             let config = encoding.config[0];
             let has_it = |counter: &&Fixed| match encoding.type_id {
                 TYPE_HARDWARE => counter.generic == Some(config & 0xffff_ffff),
-                TYPE_CACHE => false,
+                TYPE_HW_CACHE => false,
                 _ => counter.raw == config,
             };
             if let Some(position) = fixed.iter().position(has_it) {
                 fixed.remove(position);
-            } else if [TYPE_HARDWARE, TYPE_CACHE].contains(&encoding.type_id) {
+            } else if [TYPE_HARDWARE, TYPE_HW_CACHE].contains(&encoding.type_id) {
                 taken += 1;
             } else {
                 taken += 1 + usize::from(self.double.contains(&(config & 0xff)));

@@ -4,12 +4,13 @@
 //! are running. So one copy of it stands for all workloads.
 
 mod split;
+mod work;
 
 use std::collections::{BTreeMap, HashMap};
 
 use typed_index_collections::{TiVec, ti_vec};
 
-use super::{Counter, Plan, hook};
+use super::{Counter, GroupSpec, Member, Plan, PmuPacking, hook};
 use crate::config::Multiplex;
 use crate::events::Encoding;
 use crate::model::{CounterId, GroupId, PmuId, SetId};
@@ -18,62 +19,6 @@ use crate::model::{CounterId, GroupId, PmuId, SetId};
 const LARGEST_GROUP: usize = 2000;
 /// How many earlier bins are tried before a new one is started. It keeps the trials linear.
 const OPEN_BINS: usize = 6;
-
-/// Counters that are opened as one group on each CPU of their PMU.
-#[derive(Clone, Debug, PartialEq)]
-pub struct GroupSpec {
-    /// These two are the leader's. A group that is [shared](super::share_groups) has others too.
-    pub set: SetId,
-    pub pmu: PmuId,
-    /// It is opened for each workload in cgroup mode, and not for the CPUs.
-    pub per_cgroup: bool,
-    /// The leader is first.
-    pub members: Vec<Member>,
-    /// The position of the member by which the others are scaled, if they are scaled by work.
-    pub work: Option<usize>,
-}
-
-impl GroupSpec {
-    pub fn encodings(&self) -> impl Iterator<Item = Encoding> {
-        self.members.iter().map(|member| member.encoding)
-    }
-
-    pub fn counters(&self) -> impl Iterator<Item = CounterId> + Clone {
-        self.members.iter().filter_map(|member| member.counter)
-    }
-
-    /// The position of the member that tells the method `bpf` for how long the group has counted.
-    pub fn clock(&self) -> Option<usize> {
-        self.members.iter().position(Member::is_clock)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Member {
-    pub encoding: Encoding,
-    /// `None` for a leader that only the kernel asks for, and for the measure of work and the clock.
-    pub counter: Option<CounterId>,
-}
-
-impl Member {
-    /// `PERF_COUNT_SW_CPU_CLOCK` can join any group, and takes no counter.
-    fn clock() -> Member {
-        Member { encoding: Encoding::new(1, 0), counter: None }
-    }
-
-    pub fn is_clock(&self) -> bool {
-        *self == Member::clock()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct PmuPacking {
-    pub groups: TiVec<GroupId, GroupSpec>,
-    /// The groups that count together. A group that is in none is never turned off.
-    pub turns: Vec<Vec<GroupId>>,
-    /// How many counters did not run even alone.
-    pub starved: usize,
-}
 
 /// What a trial of one group showed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -216,59 +161,6 @@ impl<'p, T: FnMut(&[Member]) -> Trial> Packer<'p, T> {
             let turn = vec![self.add_group(&items)];
             self.packing.turns.push(turn);
         }
-    }
-
-    /// Gives it to the groups of each turn that has room for it. It never costs a further turn.
-    fn add_measure_of_work(&mut self, always_on: Option<GroupId>) {
-        let Some(encoding) = self.plan.unhalted_clock.or_else(|| self.constant_cycles(always_on))
-        else {
-            return;
-        };
-        if self.packing.groups.len() >= self.plan.budget.spare_per_cpu {
-            return;
-        }
-        let (work, turns) = (Member { encoding, counter: None }, self.packing.turns.clone());
-        let takes_turns = turns.len() > 1 || self.plan.multiplex == Multiplex::Always;
-        // The kernel may keep any group off the PMU. Finding out what it then missed is worth a
-        // descriptor, but not a further read of each CPU.
-        let is_counted_anyway = Some(encoding) == self.plan.unhalted_clock
-            && self.plan.counters.iter().any(|counter| counter.encoding == encoding);
-        let own_position =
-            |spec: &GroupSpec| spec.members.iter().position(|it| it.encoding == encoding);
-        let mut constant = turns.first().cloned().unwrap_or_default();
-        constant.retain(|group| turns.iter().all(|turn| turn.contains(group)));
-        for turn in &turns {
-            let (mut items, mut scaled) = (Vec::new(), Vec::new());
-            for &group in turn {
-                items.extend(&self.items[group]);
-                // A sibling's work would count towards a core-wide event.
-                let is_per_thread = |it: &Item| !it.per_cgroup && !self.counter(*it).core_wide;
-                let is_constant = !takes_turns || (turns.len() > 1 && constant.contains(&group));
-                if (is_counted_anyway || !is_constant)
-                    && self.items[group].iter().all(is_per_thread)
-                {
-                    scaled.push(group);
-                }
-            }
-            let groups = &self.packing.groups;
-            let lacking = scaled.iter().filter(|it| own_position(&groups[**it]).is_none()).count();
-            let has_room = lacking > 0 && self.try_with(&items, &vec![work; lacking]) == Trial::Ran;
-            for group in scaled {
-                let spec = &mut self.packing.groups[group];
-                if has_room && own_position(spec).is_none() {
-                    spec.members.push(work);
-                }
-                spec.work = own_position(spec);
-            }
-        }
-    }
-
-    /// The always-on group's cycles, if that group does count through every turn.
-    fn constant_cycles(&self, always_on: Option<GroupId>) -> Option<Encoding> {
-        let group =
-            always_on.filter(|group| self.packing.turns.iter().all(|it| it.contains(group)))?;
-        let mut counters = self.items[group].iter().map(|item| self.counter(*item));
-        counters.find(|counter| counter.event == "cycles").map(|counter| counter.encoding)
     }
 
     fn should_stay_on(&self, item: Item) -> bool {

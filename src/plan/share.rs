@@ -53,12 +53,7 @@ fn can_share(group: &GroupSpec, plan: &Plan) -> bool {
 
 /// The packer's trials have run all of a turn's counters as one group, so any part of it fits.
 fn share_turns(plan: &Plan, packing: &PmuPacking) -> PmuPacking {
-    let mut turns_of: TiVec<GroupId, Vec<usize>> = vec![Vec::new(); packing.groups.len()].into();
-    for (turn, groups) in packing.turns.iter().enumerate() {
-        for group in groups {
-            turns_of[*group].push(turn);
-        }
-    }
+    let turns_of = packing.turns_of_groups();
     let mut joined: TiVec<GroupId, Vec<&GroupSpec>> = TiVec::new();
     let mut turns = vec![Vec::new(); packing.turns.len()];
     let mut open_to_others = Vec::new();

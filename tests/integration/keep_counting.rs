@@ -123,6 +123,28 @@ fn kept_sets_go_on_taking_turns() {
 }
 
 #[test]
+fn a_pause_a_moment_into_a_kept_sets_turn_scales_nothing_up_from_it() {
+    let (tree, _) = machine();
+    let config = format!("multiplex = 'always'\n{}", keeping("'energy', 'software'"));
+    for (rounds, turns) in (1..5).flat_map(|rounds| [(rounds, 2), (rounds, 3)]) {
+        // A meter steps once in a millisecond, so that a moment sees a whole step or none.
+        let kernel = Kernel::new(|event, _, seconds| match event.type_id {
+            POWER_PMU => 1e5 * (seconds * 1e3).floor(),
+            _ => 1e6 * seconds,
+        });
+        let mut rig = Rig::start(&tree, &kernel, &config);
+        rig.rounds(rounds);
+        (0..turns).for_each(|_| drop(rig.step()));
+        kernel.sleep(Duration::from_nanos(
+            1_000_001 - u64::from(kernel.now().subsec_nanos() % 1_000_000),
+        ));
+        rig.pause();
+        let (joules, truth) = (rig.round().node(JOULES), WATTS * kernel.now().as_secs_f64());
+        assert!(joules < 1.01 * truth, "{joules} J of {truth}");
+    }
+}
+
+#[test]
 fn a_set_with_a_core_counter_is_not_kept() {
     let mistake = |config: &str| {
         let mistakes = Config::parse(&ConfigText::new("config.toml", config)).unwrap_err();

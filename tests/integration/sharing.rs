@@ -186,6 +186,16 @@ fn a_pause_before_some_sets_have_had_their_turn_ends_no_sharing() {
 }
 
 #[test]
+fn a_cpu_that_goes_offline_ends_no_sharing() {
+    let (kernel, mut rig) = sapphire_rapids(TOGETHER);
+    let shared = kernel.groups_on(0);
+    kernel.freeze(3);
+    kernel.refuse(|_, cpu| (cpu == Cpu(3)).then_some(Errno::NODEV));
+    assert_eq!(states(&rig.rounds(3)), ["partial"; 4]);
+    assert_eq!(kernel.groups_on(0), shared);
+}
+
+#[test]
 fn a_users_set_comes_and_goes_without_reopening_a_shared_group() {
     let (kernel, mut rig) = sapphire_rapids("presets = ['software', 'idle']");
     let (tree, opens) = (Model::named("sapphirerapids").tree(), kernel.calls().opens);

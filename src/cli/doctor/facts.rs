@@ -145,7 +145,7 @@ impl Privilege {
 }
 
 fn probe() -> OpenAttempt {
-    let cpu_clock = Encoding::new(1, 0);
+    let cpu_clock = Encoding::cpu_clock();
     match Linux.open(Cpu(sched_getcpu() as u32), &cpu_clock) {
         Ok(_) => OpenAttempt::Opened,
         Err(errno) => OpenAttempt::Refused(errno),

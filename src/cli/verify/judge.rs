@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::work::Work;
+use crate::model::coverage;
 
 /// What a count may be off by in addition, if it was scaled up from its turns.
 const TURNS_MARGIN: f64 = 0.05;
@@ -140,7 +141,7 @@ fn count(rule: Count, seen: &Observation, idle: Option<&Observation>, is_rate: b
             (per_second * seen.seconds, rate * other_cpus * seen.seconds)
         }
     };
-    let took_turns = seen.coverage < 0.99;
+    let took_turns = seen.coverage < coverage::EXACT;
     let margin = if took_turns { TURNS_MARGIN } else { 0.0 };
     let (least, most) = (rule.factors.0 - margin, rule.factors.1 + margin);
     let allowed = match rule.others {

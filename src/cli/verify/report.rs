@@ -6,7 +6,8 @@ use super::checks::Check;
 use super::judge::{Observation, Outcome, Rule, Verdict};
 use crate::cli::grid::{self, Align};
 use crate::host::Machine;
-use crate::model::{Cpu, Fault, Scope, State};
+use crate::model::text::printable;
+use crate::model::{Cpu, Fault, Scope, State, coverage};
 use crate::output::units;
 
 const LINE_WIDTH: usize = 100;
@@ -35,7 +36,7 @@ impl Entry {
         } else if verdict.background > 0.0 {
             reason += &format!(", with {} from other work", show(verdict.background));
         }
-        if seen.coverage < 0.99 {
+        if seen.coverage < coverage::EXACT {
             reason += &format!("; counted for {:.0}% of the time", 100.0 * seen.coverage);
         }
         Entry {
@@ -141,7 +142,7 @@ pub fn text(entries: &[Entry]) -> String {
         text = grid::render(&rows, align) + "\n";
     }
     for (reason, names) in not_run {
-        text += &format!("Skipped: {}\n{}\n", reason.replace(char::is_control, " "), wrap(&names));
+        text += &format!("Skipped: {}\n{}\n", printable(reason), wrap(&names));
     }
     text + &summary(entries)
 }

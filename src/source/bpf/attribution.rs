@@ -10,12 +10,11 @@ use super::owners::{Owners, RowsByOwner};
 use super::{Row, Rows};
 use crate::model::{
     CounterId, Cpu, IdMap, IdSet, Method, Preemptions, Readings, Scope, TrackedWorkload,
-    WorkloadCounts, WorkloadId, Workloads,
+    WorkloadCounts, WorkloadId, Workloads, coverage,
 };
 use crate::plan::{Counter, Plan};
+use crate::source::Context;
 
-/// Less than this share of a workload's time is too little to scale up from.
-const LEAST_COVERAGE: f64 = 0.01;
 /// In a round that lacks rows, a workload's have to cover this share of its CPU time.
 const WHOLE: f64 = 0.995;
 /// How many rows are kept for workloads that no scan has found yet.
@@ -48,6 +47,9 @@ pub struct Meaning<'a> {
     pub skew: f64,
 }
 
+/// For each counter, the nanoseconds of a workload that no turn saw and its totals still lack.
+pub type Owed = IdMap<WorkloadId, TiVec<CounterId, f64>>;
+
 #[derive(Default)]
 pub struct Attribution {
     /// The rows since the scan before the last. A workload that was made after its round's scan, or
@@ -55,8 +57,6 @@ pub struct Attribution {
     earlier: Vec<Rows>,
     /// The workloads of the last round.
     known: IdSet<WorkloadId>,
-    /// For each column, the nanoseconds of a workload that no turn saw and its totals still lack.
-    owed: IdMap<WorkloadId, Vec<f64>>,
     /// The counts of earlier rounds, for their allocations.
     counts: IdMap<WorkloadId, Arc<WorkloadCounts>>,
 }
@@ -67,8 +67,8 @@ impl Attribution {
         &mut self,
         rows: Rows,
         Meaning { columns, zones, skew }: Meaning,
-        plan: &Plan,
-        workloads: &Workloads,
+        owed: &mut Owed,
+        Context { plan, workloads, .. }: Context,
         readings: &mut Readings,
     ) -> Rows {
         let owners = Owners::of(workloads);
@@ -92,7 +92,7 @@ impl Attribution {
         }
         // Those that have not run all have the same counts.
         let mut of_idle = WorkloadCounts::default();
-        scale(&[], columns, zones, plan, &mut Vec::new(), &mut of_idle);
+        scale(&[], columns, zones, plan, &mut TiVec::new(), &mut of_idle);
         of_idle.skew = Some(skew).filter(|skew| *skew != 1.0);
         let of_idle = Arc::new(of_idle);
         for (owner, (tracked, recent)) in workloads.all.iter().zip(recent).enumerate() {
@@ -107,7 +107,7 @@ impl Attribution {
                     readings.by_workload.insert(tracked.workload.id, of_idle.clone());
                     continue;
                 }
-                let owed = self.owed.entry(tracked.workload.id).or_default();
+                let owed = owed.entry(tracked.workload.id).or_default();
                 let kept = self.counts.entry(tracked.workload.id).or_default();
                 let counts = Arc::make_mut(kept);
                 scale(own, columns, zones, plan, owed, counts);
@@ -123,13 +123,14 @@ impl Attribution {
         if rows.sees_preemptions && !rows.were_pairs_full && !rows.is_incomplete {
             add_preemptions(&rows, &owners, workloads, readings);
         }
-        self.remember(rows, workloads)
+        let spare = self.remember(rows, workloads);
+        owed.retain(|id, _| self.known.contains(id));
+        spare
     }
 
     fn remember(&mut self, rows: Rows, workloads: &Workloads) -> Rows {
         self.known.clear();
         self.known.extend(workloads.all.iter().map(|tracked| tracked.workload.id));
-        self.owed.retain(|id, _| self.known.contains(id));
         self.counts.retain(|id, _| self.known.contains(id));
         let spare = if workloads.is_fresh { self.earlier.drain(..).next() } else { None };
         // By their buffers, which bounds the number of empty rounds too.
@@ -165,12 +166,12 @@ fn exact_counts(
     plan: &Plan,
 ) -> TiVec<CounterId, f64> {
     let mut scaled = WorkloadCounts::default();
-    scale(rows, columns, zones, plan, &mut Vec::new(), &mut scaled);
+    scale(rows, columns, zones, plan, &mut TiVec::new(), &mut scaled);
     let mut counts = scaled.counters;
     for column in columns {
         let Counter { pmu, encoding, .. } = &plan.counters[column.counter];
-        let is_software_clock = encoding.type_id == 1 && encoding.config[0] <= 1;
-        if column.clock.is_some() || is_software_clock || plan.pmus[*pmu].family == "msr" {
+        if column.clock.is_some() || encoding.is_software_clock() || plan.pmus[*pmu].family == "msr"
+        {
             counts[column.counter] = f64::NAN;
         }
     }
@@ -185,7 +186,7 @@ fn scale(
     columns: &[Column],
     zones: &[Cpu],
     plan: &Plan,
-    owed: &mut Vec<f64>,
+    owed: &mut TiVec<CounterId, f64>,
     counts: &mut WorkloadCounts,
 ) {
     counts.clear();
@@ -210,15 +211,15 @@ fn scale(
             counts.coverage = Some(counts.coverage.map_or(coverage, |least| least.min(coverage)));
         }
         let count = count * plan.counters[*counter].scale;
-        if coverage < LEAST_COVERAGE {
-            owed.resize(owed.len().max(position + 1), 0.0);
-            owed[*position] += ran;
+        if coverage < coverage::LEAST {
+            owed.resize(plan.counters.len(), 0.0);
+            owed[*counter] += ran;
             continue;
         }
         counts.counters[*counter] = count / coverage;
-        if let Some(owed) = owed.get_mut(*position).filter(|owed| **owed > 0.0 && counted > 0.0) {
+        if let Some(owed) = owed.get_mut(*counter).filter(|owed| **owed > 0.0 && counted > 0.0) {
             // A short moment says too little about a long time.
-            let paid = owed.min(counted / LEAST_COVERAGE);
+            let paid = owed.min(counted / coverage::LEAST);
             counts.arrears.push((*counter, count / counted * paid));
             *owed -= paid;
         }
@@ -265,7 +266,7 @@ mod tests {
         let plan = Tree::server().plan("presets = ['software']");
         let (counter, by_zone) = (CounterId::from(0), vec![Reliability::Sound]);
         let columns = [Column { counter, position: 1, clock: Some(0), by_zone }];
-        let mut owed = Vec::new();
+        let mut owed = TiVec::new();
         // The time that it ran, the part that its group saw, and three events in each of those.
         let mut round = |ran: u64, seen: u64| {
             let row =

@@ -10,7 +10,7 @@ mod syscall;
 
 use std::os::fd::RawFd;
 
-pub use attribution::{Attribution, Column, Meaning, Reliability};
+pub use attribution::{Attribution, Column, Meaning, Owed, Reliability};
 pub use linux::{LinuxHook, try_out};
 use rustix::io::Errno;
 

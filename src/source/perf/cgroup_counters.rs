@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use typed_index_collections::{TiSlice, TiVec};
 
+use super::cgroup_scaler::CgroupScaler;
 use super::cpu_group::{CpuGroup, Increases};
+use super::error::CounterError;
 use super::group_status::GroupStatus;
-use super::reading::{self, CgroupScaler, CounterError};
+use super::reading;
 use super::{Group, Perf, plausibility};
 use crate::events::Encoding;
 use crate::host::Clock;
@@ -17,7 +19,7 @@ use crate::plan::{GroupSpec, Member, Plan};
 
 /// `PERF_COUNT_SW_DUMMY` counts nothing and is always on, so its time is the cgroup's on that CPU.
 fn clock_event() -> Member {
-    Member { encoding: Encoding::new(1, 9), counter: None }
+    Member { encoding: Encoding::dummy(), counter: None }
 }
 
 /// A group of which each cgroup has a copy.

@@ -4,8 +4,9 @@ use std::os::fd::RawFd;
 use std::path::Path;
 use std::time::Duration;
 
+use super::error::CounterError;
 use super::reading;
-use super::reading::{CounterError, EnabledTime, Scaling, TimeDelta};
+use super::reading::{EnabledTime, Scaling, TimeDelta};
 use super::work::WorkBalance;
 use super::{Errno, Group, Perf, Sample};
 use crate::host::Clock;
@@ -163,7 +164,7 @@ impl<G: Group> CpuGroup<G> {
         self.was_kept_off = delta.is_ok_and(|delta| delta.was_kept_off());
         let outcome = delta.and_then(|delta| {
             if is_stopped {
-                return reading::classify_cut_short(delta, round);
+                return reading::classify(delta, round).and_then(reading::unless_a_sliver);
             }
             // A larger group that the kernel has stopped falls apart, which has shown by now.
             if delta.is_short() && self.descriptors() == 1 && !self.still_runs(clock) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::cpu_group::CpuGroup;
-use super::reading::CounterError;
+use super::error::CounterError;
 use crate::model::{CounterId, Cpu, PmuId, SetId};
 use crate::plan::GroupSpec;
 

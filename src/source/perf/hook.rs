@@ -14,7 +14,7 @@ use crate::model::{
 use crate::plan::{Member, Plan};
 use crate::source::Context;
 use crate::source::bpf::{
-    Attribution, Column, Hook, HookedGroup, Meaning, Reliability, Rows, Wiring,
+    Attribution, Column, Hook, HookedGroup, Meaning, Owed, Reliability, Rows, Wiring,
 };
 
 /// The fewest and the most rows that a round can have.
@@ -32,6 +32,8 @@ pub struct HookDriver<G> {
     /// The most rows that a round has needed.
     rows_needed: usize,
     rows: Rows,
+    /// It outlives a hook, since a change of the groups takes a new one.
+    owed: Owed,
 }
 
 struct Attached<G> {
@@ -62,7 +64,8 @@ struct Layout {
 
 impl<G> Default for HookDriver<G> {
     fn default() -> Self {
-        HookDriver { attached: None, failure: None, rows_needed: 0, rows: Rows::default() }
+        let (rows, owed) = Default::default();
+        HookDriver { attached: None, failure: None, rows_needed: 0, rows, owed }
     }
 }
 
@@ -75,8 +78,9 @@ impl<G: Group> HookDriver<G> {
         (self.attached, self.failure) = (None, None);
     }
 
-    pub fn retry_at_once(&mut self) {
-        self.failure = None;
+    /// A hook that was refused is tried again at once.
+    pub fn forget_plan(&mut self) {
+        (self.failure, self.owed) = (None, Owed::default());
     }
 
     /// A hook whose counters have all stayed open stays too, and loses no count.
@@ -181,7 +185,7 @@ impl<G: Group> HookDriver<G> {
         let attached_for = since.take().map(|since| context.clock.now() - since);
         let skew = attached_for.map_or(1.0, |time| readings.window.div_duration_f64(time).max(1.0));
         let meaning = Meaning { columns: &layout.columns, zones: &layout.zones, skew };
-        self.rows = attribution.add(rows, meaning, context.plan, context.workloads, readings);
+        self.rows = attribution.add(rows, meaning, &mut self.owed, context, readings);
     }
 
     pub fn add_state(&self, plan: &Plan, readings: &mut Readings) {
@@ -206,7 +210,7 @@ fn attach<P: Perf>(
     context: Context,
     perf: &mut P,
 ) -> Result<HookAndSwitches<P::Group>, String> {
-    let context_switches = Member { encoding: Encoding::new(1, 3), counter: None };
+    let context_switches = Member { encoding: Encoding::context_switches(), counter: None };
     let (mut wiring, mut switches) = (wiring.clone(), Vec::new());
     for cpu in context.plan.layout.selected.iter() {
         let mut cpu_group = CpuGroup::open(perf, None, cpu, &[context_switches]);

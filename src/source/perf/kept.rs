@@ -7,14 +7,14 @@ use crate::model::{Readings, Slot, Status};
 use crate::plan::Plan;
 
 #[derive(Default)]
-pub struct Kept {
+pub struct KeptSets {
     /// Those that had a reading.
     slots: Vec<Slot>,
     /// One for each kept set.
     statuses: Vec<Status>,
 }
 
-impl Kept {
+impl KeptSets {
     /// `statuses` has one for each of the plan's sets.
     pub fn note(&mut self, plan: &Plan, readings: &Readings, statuses: &[Status]) {
         self.slots.clear();

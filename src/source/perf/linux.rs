@@ -12,8 +12,8 @@ use std::{io, thread};
 use perf_event::events::Software;
 use perf_event::{Builder, Counter, ReadFormat};
 
-use super::{Errno, Group, Perf, Sample, TRACEPOINT};
-use crate::events::Encoding;
+use super::{Errno, Group, Perf, Sample};
+use crate::events::{Encoding, TYPE_TRACEPOINT};
 use crate::model::Cpu;
 use crate::source::bpf::{Hook, LinuxHook, Wiring};
 
@@ -96,7 +96,8 @@ impl Perf for Linux {
         Ok(LinuxGroup {
             counters: Counters(vec![counter]),
             cgroup,
-            closes_slowly: leader.type_id == TRACEPOINT,
+            // Closing the last descriptor of a tracepoint takes about 50 ms.
+            closes_slowly: leader.type_id == TYPE_TRACEPOINT,
             cpu,
             buffer: vec![[0; 8]; HEADER_WORDS + 1],
         })

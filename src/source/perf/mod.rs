@@ -2,7 +2,9 @@
 
 mod cancellable;
 mod cgroup_counters;
+mod cgroup_scaler;
 mod cpu_group;
+mod error;
 mod group_status;
 mod hook;
 mod kept;
@@ -26,20 +28,20 @@ use std::sync::Arc;
 
 pub use cancellable::{Cancellable, PauseSwitch};
 use hook::HookDriver;
-use kept::Kept;
+use kept::KeptSets;
 pub use linux::Linux;
 use open_cgroups::WantedCgroups;
 use open_groups::OpenGroups;
 use plausibility::Checker;
 use prober::Prober;
 use sharing::Sharing;
-pub use syscall::{Errno, Group, Perf, Sample, TRACEPOINT};
+pub use syscall::{Errno, Group, Perf, Sample};
 use typed_index_collections::TiSlice;
 use unseen::UnseenWork;
 
 use super::{Context, Source};
 use crate::host::Clock;
-use crate::model::{CounterId, Method, Readings, RotationId, TurnId};
+use crate::model::{CounterId, Method, Readings, RotationId, TurnId, coverage};
 use crate::plan::{Counter, Rotation};
 
 pub struct PerfSource<P: Perf> {
@@ -51,7 +53,7 @@ pub struct PerfSource<P: Perf> {
     prober: Option<Prober>,
     sharing: Sharing,
     checker: Checker,
-    kept: Kept,
+    kept: KeptSets,
     /// Whether the kept sets have been counting through a pause that is yet to end.
     is_keeping: bool,
     unseen: UnseenWork,
@@ -68,7 +70,7 @@ impl<P: Perf> PerfSource<P> {
             prober: None,
             sharing: Sharing::default(),
             checker: Checker::default(),
-            kept: Kept::default(),
+            kept: KeptSets::default(),
             is_keeping: false,
             unseen: UnseenWork::default(),
             program: program.display().to_string(),
@@ -89,7 +91,7 @@ impl<P: Perf> PerfSource<P> {
         let is_exact = |id: CounterId| {
             let Counter { set, pmu, .. } = plan.counters[id];
             let mut own = statuses.iter().filter(|it| (it.set, it.pmu) == (set, pmu));
-            own.all(|status| status.coverage.is_none_or(|share| share > 0.99))
+            own.all(|status| status.coverage.is_none_or(|share| share > coverage::EXACT))
         };
         let found = self.checker.check(plan, readings.window, &mut readings.counts, is_exact);
         self.groups.distrust(found, plan, &readings.counts);
@@ -136,9 +138,9 @@ impl<P: Perf<Group: Send> + Send> Source for PerfSource<P> {
     }
 
     fn forget_plan(&mut self) {
-        self.kept = Kept::default();
+        self.kept = KeptSets::default();
         self.prober = None;
-        self.hook.retry_at_once();
+        self.hook.forget_plan();
         self.checker.forget_plan();
     }
 

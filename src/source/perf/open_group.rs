@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::cpu_group::{CpuGroup, Increases};
+use super::error::CounterError;
 use super::group_status::GroupStatus;
-use super::reading::CounterError;
 use super::work::{Work, WorkCounters};
-use super::{Group, Perf};
+use super::{Group, Perf, reading};
 use crate::events::Encoding;
 use crate::host::Clock;
 use crate::model::{CgroupGroupId, CounterId, Counts, CpuList, Kind, PmuId, SetId};
@@ -18,7 +18,7 @@ pub struct OpenGroup<G> {
     pub spec: GroupSpec,
     /// One, unless the group is shared.
     pub parts: Vec<Part>,
-    /// Where its parts' statuses are among those of all groups.
+    /// Where its parts' statuses are among those of all groups, as of the last read.
     pub statuses: Range<usize>,
     pub identity: Identity,
     /// One for each CPU of the group's PMU, unless it is the cgroups that have them.
@@ -107,6 +107,10 @@ impl<G: Group> OpenGroup<G> {
             let mut outcome = cpu_group.read(round, increases, clock);
             if is_interrupted {
                 cpu_group.set_enabled(true, clock);
+            }
+            // It is never stopped, so a pause may begin or end a moment into its first turn.
+            if self.keeps_counting {
+                outcome = outcome.map(|scaling| scaling.and_then(reading::unless_a_sliver));
             }
             if let (Some(Ok(by_time)), Some(work)) = (outcome, self.spec.work)
                 && let Some(seen) = cpu_group.increase_of(work, increases)

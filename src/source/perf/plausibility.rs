@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use typed_index_collections::TiVec;
 
-use super::reading::CounterError;
+use super::error::CounterError;
 use crate::model::{CounterId, Counts, Cpu, Kind, SiteId, Slot};
 use crate::plan::{Movement, Plan};
 

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Errno, Sample};
-
-/// Less than this share of the time that a group was enabled is too little to scale up from.
-const LEAST_RUNNING_SHARE: f64 = 0.01;
+use super::Sample;
+use super::error::CounterError;
+use crate::model::coverage;
 
 /// Up to Linux 6.1, a cgroup's time starts a moment before its counters do, at each context switch.
 /// A shortfall this small is taken for that, and not for the kernel's multiplexing.
@@ -13,28 +12,6 @@ const SWITCHING_SHARE: f64 = 0.01;
 
 /// Groups are read one after the other, so each has a slightly different round.
 const LARGEST_SKEW: f64 = 0.01;
-
-/// Why a counter has no reading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CounterError {
-    Refused(Errno),
-    /// Enabling, disabling or reading failed.
-    Broken(Errno),
-    /// The kernel stopped it for good, as it does when a CPU goes offline.
-    Lost,
-    WentBackwards,
-    Starved,
-    /// It rose by more than the hardware can count.
-    Jumped,
-    /// It counted 0 while its hardware must have been working.
-    StoodStill,
-    /// It counted far less than another counter shows there was.
-    FellShort,
-    /// It has never counted anything, in a guest whose hypervisor may filter it.
-    Unproven,
-    /// Not even a cgroup's clock could be opened.
-    NoCgroupMode(Errno),
-}
 
 /// What the sampler did with a group during a round.
 #[derive(Clone, Copy, Debug)]
@@ -94,7 +71,7 @@ impl TimeDelta {
 /// For a group that counts everything on its CPU, and is known to be alive.
 pub fn classify(delta: TimeDelta, round: Duration) -> Result<Scaling, CounterError> {
     let TimeDelta { enabled, running, enabled_time } = delta;
-    if running <= enabled.mul_f64(LEAST_RUNNING_SHARE) {
+    if running <= enabled.mul_f64(coverage::LEAST) {
         return Err(CounterError::Starved);
     }
     // While anyone counts in cgroup mode, the kernel stops all of a CPU's times at each switch
@@ -112,63 +89,14 @@ pub fn classify(delta: TimeDelta, round: Duration) -> Result<Scaling, CounterErr
     })
 }
 
-/// The same for a round that a pause has ended, perhaps a moment into the group's first turn.
-pub fn classify_cut_short(delta: TimeDelta, round: Duration) -> Result<Scaling, CounterError> {
-    let scaling = classify(delta, round)?;
-    if scaling.coverage < LEAST_RUNNING_SHARE { Err(CounterError::Starved) } else { Ok(scaling) }
+/// For a round that a pause may have ended a moment into the group's first turn.
+pub fn unless_a_sliver(scaling: Scaling) -> Result<Scaling, CounterError> {
+    if scaling.coverage < coverage::LEAST { Err(CounterError::Starved) } else { Ok(scaling) }
 }
 
 /// What makes counts over `window` fit the round, unless they do already.
 pub fn skew(round: Duration, window: Duration) -> Option<f64> {
     Some(round.div_duration_f64(window)).filter(|skew| (skew - 1.0).abs() > LARGEST_SKEW)
-}
-
-/// Scales one cgroup's group over all its CPUs, by the time that the cgroup ran on each.
-///
-/// A task that visits a CPU for a moment easily misses the turn there. That time is taken to have
-/// gone like the cgroup's time on the other CPUs, or a large machine would never have a value.
-#[derive(Default)]
-pub struct CgroupScaler {
-    ran: f64,
-    /// The part of `ran` on CPUs that gave a reading.
-    represented: f64,
-    running: f64,
-}
-
-impl CgroupScaler {
-    /// Adds a CPU on which the cgroup ran for `clock`, and returns the factor for its counts.
-    pub fn add(&mut self, delta: TimeDelta, clock: Duration, is_multiplexed: bool) -> f64 {
-        let running = delta.running.as_secs_f64();
-        let was_rotated = is_multiplexed && delta.was_kept_off();
-        let ran = if !delta.enabled_time.throughout {
-            clock
-        } else if was_rotated {
-            delta.enabled
-        } else {
-            delta.running
-        };
-        let ran = ran.as_secs_f64().max(running);
-        self.ran += ran;
-        if running < ran * LEAST_RUNNING_SHARE {
-            return 0.0;
-        }
-        self.represented += ran;
-        self.running += running;
-        if running < ran { ran / running } else { 1.0 }
-    }
-
-    /// The factor for the sum over the CPUs. `None` if the cgroup ran, but unmeasured.
-    pub fn factor(&self) -> Option<f64> {
-        match self.coverage() {
-            None => Some(1.0),
-            Some(share) => (share >= LEAST_RUNNING_SHARE).then(|| self.ran / self.represented),
-        }
-    }
-
-    /// `None` if the cgroup did not run.
-    pub fn coverage(&self) -> Option<f64> {
-        (self.ran > 0.0).then(|| self.running / self.ran)
-    }
 }
 
 #[cfg(test)]
@@ -200,20 +128,6 @@ mod tests {
     fn time_lost_to_switches_between_cgroups_is_not_scaled_up() {
         assert_eq!(factor(sample(90_900, 10_900, &[60, 50]), true, 999), Ok(1.0));
         assert_eq!(factor(sample(90_130, 10_130, &[60, 50]), false, 143), Ok(7.0));
-    }
-
-    #[test]
-    fn a_cgroup_that_counted_throughout_is_scaled_only_if_the_kernel_rotated_it() {
-        let factor = |running, is_multiplexed| {
-            let [enabled, running, clock] = [1000, running, 1234].map(Duration::from_millis);
-            let enabled_time = EnabledTime { throughout: true, enabled };
-            CgroupScaler::default().add(
-                TimeDelta { enabled, running, enabled_time },
-                clock,
-                is_multiplexed,
-            )
-        };
-        assert_eq!([factor(995, true), factor(500, true), factor(900, false)], [1.0, 2.0, 1.0]);
     }
 
     #[test]

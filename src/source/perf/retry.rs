@@ -1,6 +1,6 @@
 //! Decides when a PMU that gave trouble is packed and opened again.
 
-use super::reading::CounterError;
+use super::error::CounterError;
 use crate::model::Cpu;
 use crate::plan::PmuPacking;
 

@@ -8,7 +8,6 @@ use std::collections::HashMap;
 use typed_index_collections::{TiSlice, TiVec};
 
 use super::group_status::GroupStatus;
-use super::reading::CounterError;
 use crate::model::PmuId;
 use crate::plan::{self, Plan, PmuPacking};
 
@@ -54,15 +53,11 @@ impl Sharing {
             *rounds > 0
         });
         for status in statuses.iter().filter(|status| plan.sets[status.set].preset) {
-            if status.was_kept_off || status.errors.iter().any(|it| may_harm_others(it.error)) {
+            if status.was_kept_off
+                || status.errors.iter().any(|it| it.error.may_come_from_sharing())
+            {
                 self.keep_apart(&plan.pmus[status.pmu].name);
             }
         }
     }
-}
-
-/// These three would be the same in a group of any size. One that starves without being kept off
-/// the PMU has only missed its turn, in a round that a pause or a reload has cut short.
-fn may_harm_others(error: CounterError) -> bool {
-    !matches!(error, CounterError::Unproven | CounterError::Lost | CounterError::Starved)
 }

@@ -10,9 +10,6 @@ use crate::events::Encoding;
 use crate::model::Cpu;
 use crate::source::bpf::{Hook, Wiring};
 
-/// `PERF_TYPE_TRACEPOINT`. Closing the last descriptor of a tracepoint takes about 50 ms.
-pub const TRACEPOINT: u32 = 2;
-
 pub trait Perf {
     type Group: Group;
 

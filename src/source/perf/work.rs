@@ -6,16 +6,15 @@
 use std::time::Duration;
 
 use super::cpu_group::{CpuGroup, Increases};
+use super::error::CounterError;
 use super::plausibility::is_a_jump;
-use super::reading::{CounterError, Scaling};
+use super::reading::Scaling;
 use super::{Group, Perf};
 use crate::events::Encoding;
 use crate::host::Clock;
-use crate::model::{Cpu, CpuList};
+use crate::model::{Cpu, CpuList, coverage};
 use crate::plan::Member;
 
-/// A group that ran for more of the round than this has nothing to gain.
-const AS_GOOD_AS_EXACT: f64 = 0.99;
 /// Turns that saw less than this of the work that their time would have them see have missed it.
 const LEAST_OF_A_FAIR_SHARE: f64 = 0.1;
 /// A round with less than this of the recent peak of work is a gap between bursts.
@@ -65,7 +64,7 @@ impl WorkBalance {
         let is_sound = (seen > 0.0 || !has_counts)
             && !whole.is_nan()
             && !is_a_jump(seen.max(whole), round, IMPOSSIBLE);
-        if by_time.coverage > AS_GOOD_AS_EXACT || !is_sound {
+        if by_time.coverage > coverage::EXACT || !is_sound {
             return Ok(by_time);
         }
         let mut for_gauges = by_time.factor;
