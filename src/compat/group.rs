@@ -188,6 +188,9 @@ fn metric(
     let Some(name) = candidates.into_iter().find(|name| taken.names.insert(name.clone())) else {
         return Err(refuse("an earlier one's title gives the same name", "change a word in it"));
     };
+    // LIKWID's `Vectorization ratio` has no unit, and would pass for a share of 1.
+    let is_percentage = name.ends_with("_ratio") && written.starts_with("100*");
+    let unit = unit.or(is_percentage.then(|| "%".to_owned()));
     let is_a_sockets = formula.formula.names().iter().any(|it| counters.is_uncore_clock(&it.text));
     Ok(Metric {
         name: Located { value: name, span: line.span.start..line.span.start + title.len() },

@@ -113,3 +113,11 @@ fn a_title_gives_one_name_in_either_unicode_form() {
         }
     }
 }
+
+#[test]
+fn a_ratio_in_hundredths_is_shown_as_such() {
+    let group = format!("{HEAD}Vector ratio 100*FIXC0/FIXC0\nMiss ratio FIXC0/FIXC0");
+    let config = with_group(1, &group).0.unwrap();
+    let shown = config.declared.all_metrics().map(|metric| metric.unit.as_deref());
+    assert_eq!(shown.collect::<Vec<_>>(), [Some("%"), None]);
+}

@@ -5,9 +5,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::{Page, naming, unit_tag};
+use super::{Page, naming, units};
 use crate::model::{Family, Kind, Scope};
 
+/// InfluxDB refuses a line with such a tag, and a prolog may give a job any label.
+const REFUSED_KEYS: [&str; 3] = ["time", "_field", "_measurement"];
 /// What a tag's value may lose, and the sign that then stands for it.
 const LOST: &AsciiSet = &CONTROLS.add(b'\\').add(b'%');
 
@@ -49,7 +51,7 @@ fn constant_tags<'a>(page: &'a Page, family: Family<'a>) -> Vec<(&'a str, String
     let mut tags = vec![("hostname", hostname.unwrap_or(&page.about.hostname).as_str())];
     if let Some(push) = &page.push {
         tags.extend(push.tags.iter().map(|(key, value)| (key.as_str(), value.as_str())));
-        tags.extend(unit_tag::of(family.metadata).map(|unit| ("unit", unit)));
+        tags.extend(units::clustercockpit_sign(family.metadata).map(|unit| ("unit", unit)));
     }
     tags.into_iter().map(|(key, value)| (key, tag(key, value))).collect()
 }
@@ -91,9 +93,12 @@ fn write_by_labels(family: Family, line: Line, out: &mut String) -> fmt::Result 
         }
         for (key, text) in labels {
             let text = text.to_string();
-            tags += &tag(key, &text);
+            let is_refused = REFUSED_KEYS.contains(key);
+            if !is_refused {
+                tags += &tag(key, &text);
+            }
             // Or `a\1` would write over the points of `a_1`.
-            if carried(&text) != text {
+            if is_refused || carried(&text) != text {
                 tags +=
                     &tag(&format!("{key}_exact"), &utf8_percent_encode(&text, LOST).to_string());
             }

@@ -14,7 +14,6 @@ mod selection;
 mod store;
 #[deny(clippy::disallowed_methods, clippy::disallowed_types)]
 pub mod summary;
-mod unit_tag;
 pub mod units;
 
 use compress::gzip;

@@ -1,31 +1,50 @@
-//! Values as people read them: `2.60 GHz`, `41.3 GB/s`, `12.5 %`.
+//! Metrics' units, and values as people read them: `2.60 GHz`, `41.3 GB/s`, `12.5 %`.
 
-/// By the conventions for metric names. Longer endings come first.
-const BY_ENDING: [(&str, &str); 9] = [
-    ("bytes_per_second", "B/s"),
-    ("per_second", "/s"),
-    ("bytes", "B"),
-    ("hertz", "Hz"),
-    ("joules", "J"),
-    ("watts", "W"),
-    ("celsius", "°C"),
-    ("seconds", "s"),
-    ("ratio", "%"),
+use crate::model::Metadata;
+
+/// What a metric's name ends in by convention, its symbol, and ClusterCockpit's sign for it. Longer
+/// endings come first.
+const UNITS: [Unit; 9] = [
+    ("bytes_per_second", "B/s", Some("B/s")),
+    ("per_second", "/s", None),
+    ("bytes", "B", Some("B")),
+    ("hertz", "Hz", Some("Hz")),
+    ("joules", "J", Some("J")),
+    ("watts", "W", Some("W")),
+    ("celsius", "°C", Some("degC")),
+    ("seconds", "s", Some("s")),
+    ("ratio", "%", None),
 ];
+const FLOPS: Unit = ("per_second", "FLOP/s", Some("F/s"));
 const PREFIXES: [&str; 7] = ["", "k", "M", "G", "T", "P", "E"];
+
+type Unit = (&'static str, &'static str, Option<&'static str>);
+
+fn unit_by_name(name: &str) -> Option<Unit> {
+    if name.starts_with("flops_") && name.ends_with("_per_second") {
+        return Some(FLOPS);
+    }
+    UNITS.into_iter().find(|(ending, ..)| {
+        name.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'))
+    })
+}
+
+/// For the tag `unit`: as it is configured, and else as the name tells it.
+pub(super) fn clustercockpit_sign(metadata: &Metadata) -> Option<&str> {
+    metadata.unit.as_deref().or_else(|| unit_by_name(&metadata.name)?.2)
+}
+
+/// A value of that metric.
+pub fn of_metric(value: f64, metadata: &Metadata) -> String {
+    readable(value, &metadata.name, metadata.unit.as_deref())
+}
 
 /// `value` of the metric `name`, in the unit that it declares or else that its name ends in.
 pub fn readable(value: f64, name: &str, declared: Option<&str>) -> String {
-    let symbol = |text: &str| {
-        let ends_in = |ending: &str| {
-            text.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'))
-        };
-        BY_ENDING.iter().find(|(ending, _)| ends_in(ending)).map(|(_, symbol)| *symbol)
-    };
-    let known = |unit: &&str| *unit != "%" && BY_ENDING.iter().any(|(_, symbol)| symbol == unit);
+    let symbol = |name: &str| Some(unit_by_name(name)?.1);
+    let known = |unit: &&str| *unit != "%" && UNITS.iter().any(|(_, symbol, _)| symbol == unit);
     let unit = match declared {
         Some(unit) => symbol(unit).or(Some(unit).filter(known)),
-        None if name.starts_with("flops") && name.ends_with("_per_second") => Some("FLOP/s"),
         None => symbol(name).or(Some("")),
     };
     let text = match unit {

@@ -110,7 +110,7 @@ fn by_labels<'a>(families: impl Iterator<Item = Family<'a>>) -> BTreeMap<Option<
                 Some(time) if name.ends_with("_timestamp_seconds") && value < YEAR_10000 => {
                     humantime::format_rfc3339_seconds(time).to_string()
                 }
-                _ => units::readable(value, &family.metadata.base_name, None),
+                _ => units::of_metric(value, family.metadata),
             };
             block.push(grid::row([name, &value, &labels.collect::<Vec<_>>().join(" ")]));
         }
@@ -150,10 +150,28 @@ fn title(metadata: &Metadata) -> String {
 fn cell(family: &Family, row: usize) -> String {
     match family.values[row] {
         value if value.is_nan() => ABSENT.to_owned(),
-        value => units::readable(value, &family.metadata.name, family.metadata.unit.as_deref()),
+        value => units::of_metric(value, family.metadata),
     }
 }
 
 fn names_left(column: usize) -> Align {
     if column == 0 { Align::Left } else { Align::Right }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Families, Kind};
+
+    #[test]
+    fn a_workloads_value_has_its_metrics_unit() {
+        let mut families = Families::default();
+        for (name, unit) in [("flops_per_second", None), ("vector_ratio", Some("%".to_owned()))] {
+            let metadata =
+                Metadata { unit, ..Metadata::at_scope(Scope::Job, name, "", Kind::Gauge) };
+            families.push(metadata, [(vec![("slurm_job_id", "7".into())], 93.5)]);
+        }
+        let text: String = by_labels(families.iter()).into_values().collect();
+        assert!(text.contains(" 93.5 FLOP/s\n") && text.contains(" 93.5 %\n"), "{text}");
+    }
 }

@@ -50,6 +50,6 @@ pub(super) fn figures(families: &Families) -> Vec<Figure> {
 
 fn figure(title: &str, family: Family) -> Option<Figure> {
     let (_, value) = family.series().next()?;
-    let text = units::readable(value, &family.metadata.name, family.metadata.unit.as_deref());
+    let text = units::of_metric(value, family.metadata);
     Some(Figure { title: title.to_owned(), text })
 }
