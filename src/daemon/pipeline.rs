@@ -124,7 +124,7 @@ impl Pipeline {
     }
 
     pub fn derive(&mut self, context: Context, lifetime: Duration) -> Snapshot {
-        self.readings.problems.extend(self.deriver.problem());
+        self.readings.problems.extend(self.deriver.problems());
         self.log.note_problems(std::mem::take(&mut self.readings.problems), context.clock.now());
         let families = self.deriver.derive(context.plan, context.workloads, &mut self.readings);
         for record in self.deriver.take_ended_jobs() {

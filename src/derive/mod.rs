@@ -107,8 +107,9 @@ impl Deriver {
     }
 
     /// For the log.
-    pub fn problem(&self) -> Option<String> {
-        self.push_window.as_ref()?.problem()
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        let of_records = self.accounts.as_ref().and_then(|it| it.records.problem());
+        self.push_window.as_ref().and_then(PushWindow::problem).into_iter().chain(of_records)
     }
 
     /// Those of ended jobs in the order of their ends, and then those of running jobs.

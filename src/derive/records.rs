@@ -43,6 +43,17 @@ impl Records {
         self.has_jobs = plan.search().is_some_and(|search| search.slurm);
     }
 
+    pub fn problem(&self) -> Option<String> {
+        self.gauges.is_cut_short.then(|| {
+            format!(
+                "some gauges are left out of the jobs' records: there are more than {}, or they \
+                 need more than {} events and formulas",
+                limits::RECORD_METRICS,
+                limits::RECORD_TERMS
+            )
+        })
+    }
+
     pub fn begin_round(&mut self, workloads: &Workloads) {
         for tracked in workloads.of_scope(Scope::Job) {
             let (id, workload) = (SeriesId::of_workload(tracked.workload.id), &tracked.workload);

@@ -71,8 +71,8 @@ pub mod model {
 
     pub mod limits {
         pub use crate::model::limits::{
-            COUNTERS, EVENT_PARTS, EVENTS_PER_SET, JOB_RECORDS, METRICS, REPORTED_MISTAKES, SETS,
-            SUGGESTIONS,
+            COUNTERS, EVENT_PARTS, EVENTS_PER_SET, JOB_RECORDS, METRICS, RECORD_METRICS,
+            REPORTED_MISTAKES, SETS, SUGGESTIONS,
         };
     }
 }

@@ -1,7 +1,8 @@
 //! What a record holds, on the scripted kernel. The first round lasts 1 s, and the others 5 s.
 
 use hwperf_exporter::testing::assert_near;
-use hwperf_exporter::testing::internals::model::limits::JOB_RECORDS;
+use hwperf_exporter::testing::internals::model::limits::{JOB_RECORDS, RECORD_METRICS};
+use hwperf_exporter::testing::internals::output::Format;
 use hwperf_exporter::testing::internals::source::perf::Errno;
 use hwperf_exporter::testing::rig::Rig;
 use hwperf_exporter::testing::scripted::Kernel;
@@ -239,4 +240,27 @@ fn of_two_runs_that_end_in_one_round_the_later_is_the_latest() {
     let snapshot = rig.finish_round();
     assert_eq!(snapshot.jobs.len(), 2);
     assert_values(record(&snapshot, "9"), &[("cpu_seconds_total", 2.0)]);
+}
+
+#[test]
+fn the_log_says_when_a_record_has_no_room_for_all_gauges() {
+    let tree = server_with(&[("1", "0-1")]);
+    for (further, is_logged) in [(RECORD_METRICS - 3, false), (RECORD_METRICS, true)] {
+        let gauge = |index| format!("\n[[metric]]\nname = 'm{index}'\nformula = 'rate * {index}'");
+        let config = config("done / spent") + &(0..further).map(gauge).collect::<String>();
+        let mut rig = Rig::start(&tree, &kernel(), &config);
+        rounds(&mut rig, 2);
+        assert_eq!(rig.log().concat().contains("left out of the jobs' records"), is_logged);
+    }
+}
+
+#[test]
+fn a_label_that_influxdb_would_refuse_is_pushed_under_another_key() {
+    let tree = server_with(&[("1", "0-1")]);
+    tree.write("labels/1", "time=01:00:00\nqos=long");
+    let config = format!("{}\njob_labels = {:?}", config("done / spent"), tree.path("labels"));
+    let mut rig = Rig::start(&tree, &kernel(), &config);
+    let snapshot = rounds(&mut rig, 2);
+    let text = rig.page(snapshot).encode(Format::LineProtocol);
+    assert!(text.contains(",slurm_job_id=1,time_exact=01:00:00,qos=long "), "{text}");
 }
