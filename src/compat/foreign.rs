@@ -26,8 +26,8 @@ struct Signature {
 
 const AS_A_CATALOG: &str = "list it in a TOML config, as in `event_catalogs = [\"FILE\"]`, \
     and name its events under `[eventset.events]`";
-const AS_A_FORMULA: &str = "metric files are not read; write a metric's formula in a TOML config, \
-    under `[[eventset.metric]]`, or use a preset";
+const AS_VENDOR_METRICS: &str = "list it in a TOML config, as in `event_catalogs = [\"FILE\"]`, \
+    beside its file of events, and name its metrics in an event set's `vendor_metrics`";
 
 const WEB_KEYS: [&str; 4] =
     ["tls_server_config", "http_server_config", "basic_auth_users", "rate_limit"];
@@ -63,7 +63,7 @@ const SIGNATURES: [Signature; 16] = [
         syntaxes: &[Syntax::Json],
         keys: &["Metrics", "MetricName"],
         what: "a metric file of Intel's perfmon repository or of perf",
-        help: AS_A_FORMULA,
+        help: AS_VENDOR_METRICS,
     },
     Signature {
         syntaxes: &[Syntax::Json],
@@ -266,7 +266,7 @@ mod tests {
             (r#"{"core": {"events": [["cycles"]]}}"#, "cAdvisor", "`[eventset.events]`"),
             (r#"{"main": {}, "collectors-file": "c.json"}"#, "main config", "collectors.json"),
             (r#"{"Header": {}, "Events": [{"EventName": "A"}]}"#, "perfmon", "event_catalogs"),
-            (r#"{"Header": {}, "Metrics": []}"#, "metric file", "[[eventset.metric]]"),
+            (r#"{"Header": {}, "Metrics": []}"#, "metric file", "vendor_metrics"),
             (
                 "[\n{\n\t\"Unit\": \"cpu\",\n\t\"EventName\": \"a\"\n}\n]",
                 "perf list",
