@@ -4,6 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
 use crate::model::limits;
 
 /// Fails with [`io::ErrorKind::FileTooLarge`] past its limit, where `Take` alone would pass for
@@ -30,7 +33,10 @@ impl<R: Read> Read for Bounded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.reader.read(buffer)?;
         if self.reader.limit() == 0 {
-            let message = format!("it is larger than {} MiB", self.limit >> 20);
+            let message = match self.limit >> 20 {
+                0 => format!("it is larger than {} KiB", self.limit >> 10),
+                mebibytes => format!("it is larger than {mebibytes} MiB"),
+            };
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
         Ok(length)
@@ -53,6 +59,20 @@ pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 /// Like [`read`], but refuses a pipe or a device.
 pub fn read_regular(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Bounded::new(open_regular(path)?, limit).into_bytes()
+}
+
+/// For a file in a folder that others may write to. A link could publish any file that the exporter
+/// may read, and a pipe could block for good.
+pub fn read_untrusted(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
+        outcome => File::from(outcome?),
+    };
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Bounded::new(file, limit).into_bytes()
 }
 
 /// A kernel file's text without the padding that kernels leave, NUL bytes among it.

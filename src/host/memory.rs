@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
 
-use super::{ReadError, attribute, files};
+use super::{ReadError, attribute, process};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MemoryLimit {
@@ -19,12 +19,7 @@ pub struct MemoryLimit {
 impl MemoryLimit {
     /// The tightest one, if there is any.
     pub fn read() -> Option<MemoryLimit> {
-        let statm = files::text(Path::new("/proc/self/statm")).unwrap_or_default();
-        let page = rustix::param::page_size() as u64;
-        let [mapped, resident, data] = [0, 1, 5].map(|field| {
-            let pages = statm.split(' ').nth(field).and_then(|pages| pages.parse::<u64>().ok());
-            pages.unwrap_or(0) * page
-        });
+        let [mapped, resident, data] = process::memory_bytes().map(Option::unwrap_or_default);
         let mut limits = Vec::new();
         if let Some(bytes) = getrlimit(Resource::Data).current {
             limits.push(MemoryLimit { bytes, name: "RLIMIT_DATA", used_bytes: data });

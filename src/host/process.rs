@@ -20,16 +20,21 @@ pub struct Usage {
 }
 
 pub fn usage() -> Usage {
-    let statm = super::files::text(Path::new("/proc/self/statm")).unwrap_or_default();
-    let page = rustix::param::page_size() as u64;
-    let bytes = |field| Some(statm.split(' ').nth(field)?.parse::<u64>().ok()? * page);
+    let [virtual_bytes, resident_bytes, _] = memory_bytes();
     Usage {
         cpu: clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default(),
-        resident_bytes: bytes(1),
-        virtual_bytes: bytes(0),
+        resident_bytes,
+        virtual_bytes,
         open_descriptors: open_descriptors(),
         descriptor_limit: getrlimit(Resource::Nofile).current,
     }
+}
+
+/// How much is mapped, how much of that is resident, and how much is data.
+pub(super) fn memory_bytes() -> [Option<u64>; 3] {
+    let statm = super::files::text(Path::new("/proc/self/statm")).unwrap_or_default();
+    let page = rustix::param::page_size() as u64;
+    [0, 1, 5].map(|field| Some(statm.split(' ').nth(field)?.parse::<u64>().ok()? * page))
 }
 
 fn open_descriptors() -> Option<u64> {

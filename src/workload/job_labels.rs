@@ -1,13 +1,9 @@
 //! The file of `KEY=value` lines that a prolog writes for a job. None of it is trusted.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
-
-use crate::host::{ReadError, text_file};
+use crate::host::{ReadError, files, text_file};
 use crate::model::{CpuList, Labels, label_name, limits};
 
 const FILE_BYTES: u64 = 16 << 10;
@@ -42,7 +38,7 @@ impl LabelsFile {
     /// A file that is missing changes nothing.
     pub fn read(&mut self, path: &Path) {
         self.is_to_be_retried = false;
-        match bytes(path) {
+        match files::read_untrusted(path, FILE_BYTES) {
             Ok(bytes) => {
                 *self = LabelsFile::parse(&bytes);
                 if let Some(problem) = &mut self.problem {
@@ -113,23 +109,6 @@ fn is_label_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && !name.starts_with("__")
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-}
-
-/// A link could publish any file that the exporter may read, and a pipe could block for good.
-fn bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = match rustix::fs::open(path, flags, Mode::empty()) {
-        Err(Errno::LOOP) => return Err(io::Error::other("it is a symbolic link")),
-        outcome => File::from(outcome?),
-    };
-    if !file.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    if file.take(FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} KiB", FILE_BYTES >> 10)));
-    }
-    Ok(bytes)
 }
 
 #[cfg(test)]

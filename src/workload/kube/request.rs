@@ -1,10 +1,11 @@
 //! A query to the API server, and its answer or refusal.
 
+use std::time::SystemTime;
+
 use hyper::StatusCode;
-use hyper::header::RETRY_AFTER;
 
 use super::api::{self, ApiError, OBJECT_BYTES, Query};
-use crate::host::http::{Access, Body, Client};
+use crate::host::http::{Access, Body, Client, retry_after};
 
 /// Reads the files that the access names.
 pub(super) fn client(access: Access) -> Result<Client, String> {
@@ -21,8 +22,7 @@ pub(super) async fn get(client: &Client, query: Query) -> Result<Body, ApiError>
     if head.status == StatusCode::OK {
         return Ok(body);
     }
-    let retry_after = head.headers.get(RETRY_AFTER);
-    let retry_after = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after = retry_after(&head.headers, SystemTime::now()).map(|wait| wait.as_secs());
     let status = body.whole(OBJECT_BYTES).await.unwrap_or_default();
     Err(api::parse_refusal(head.status, &status, retry_after))
 }
