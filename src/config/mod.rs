@@ -1,5 +1,6 @@
 //! Text to a validated config, with spans for messages.
 
+mod declarations;
 mod document;
 mod draft;
 mod fields;

@@ -2,6 +2,8 @@
 //!
 //! Reading and planning happen here, so a slow file system or a large catalog delays no round.
 
+mod hotplug;
+
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -15,14 +17,13 @@ use super::sampler_thread::Handle;
 use super::{Failure, Flags, memory, sources};
 use crate::config::{Config, Preset};
 use crate::host::watch::Change;
-use crate::host::{HotplugState, Machine, MemoryLimit, Topology, Unreadable};
+use crate::host::{HotplugState, Machine, MemoryLimit, Unreadable};
 use crate::model::ConfigText;
 use crate::output::Store;
 use crate::plan::Plan;
 
-const HOTPLUG_PERIOD: Duration = Duration::from_secs(5);
-/// Time for the event of a write that overlapped our read to arrive.
-const ECHO: Duration = Duration::from_millis(5);
+/// A write may have overlapped our read, and its event takes a moment to arrive.
+const WAIT_FOR_WRITE_EVENT: Duration = Duration::from_millis(5);
 
 pub enum Wake {
     File(Change),
@@ -144,7 +145,7 @@ impl Supervisor {
         let Some(content) = self.file.as_mut().and_then(ConfigFile::read_if_changed) else {
             return;
         };
-        match self.wakes.recv_timeout(ECHO) {
+        match self.wakes.recv_timeout(WAIT_FOR_WRITE_EVENT) {
             Ok(wake) => {
                 if let Some(file) = &mut self.file {
                     file.note(Change::Attributes);
@@ -241,59 +242,6 @@ impl Supervisor {
         let lock = self.lock.as_ref().map(|(lock, _)| lock.clone().with_owner_looked_up());
         if let Err(failure) = self.watch_lock(lock) {
             tracing::error!("{}", failure.cause());
-        }
-    }
-
-    fn follow_machine(&mut self) {
-        self.next_hotplug_check = Instant::now()
-            + HOTPLUG_PERIOD.min(self.inputs.config.interval.max(Duration::from_secs(1)));
-        let changed = self
-            .hotplug_state
-            .as_ref()
-            .is_none_or(|hotplug_state| hotplug_state.is_outdated(&self.inputs.roots));
-        if !std::mem::replace(&mut self.look_again, changed) && !changed {
-            return;
-        }
-        match self.inputs.plan() {
-            Ok((machine, _)) if machine.fingerprint() == self.planned_for => {
-                if self.hotplug_state.replace(machine.hotplug_state()).is_none() {
-                    tracing::info!("the plan fits the machine again");
-                    self.store.set_machine(machine);
-                }
-            }
-            Ok((machine, plan)) => {
-                self.log_change(&machine, &plan);
-                let plan = Arc::new(plan);
-                if let Err(failure) = self.observe(&plan) {
-                    tracing::error!("{}", failure.cause());
-                }
-                self.hand_over(machine, plan);
-            }
-            // Without a state it is tried again, but said only once.
-            Err(failure) if self.hotplug_state.take().is_some() => {
-                tracing::warn!("cannot plan for the changed machine: {}", failure.cause());
-                if Topology::read_online(&self.inputs.roots.sysfs).is_err() {
-                    self.store.set_unreadable_files(self.unreadable.errors().count() + 1);
-                }
-            }
-            Err(_) => {}
-        }
-    }
-
-    /// Each file that cannot be read is named once: here, or by the sampler with the sets it costs.
-    fn log_change(&self, machine: &Machine, plan: &Plan) {
-        tracing::info!("the machine has changed; its online CPUs are {}", plan.layout.online);
-        for error in self.unreadable.errors() {
-            if machine.unreadable.errors().all(|other| other.path != error.path) {
-                tracing::info!("{} can be read again", error.path.display());
-            }
-        }
-        for error in machine.unreadable.errors() {
-            if self.unreadable.errors().all(|said| said != error) {
-                let (cause, mut diagnostics) = (error.to_string(), plan.diagnostics.clone());
-                diagnostics.retain(|diagnostic| diagnostic.message.ends_with(&cause));
-                self.inputs.log(&diagnostics);
-            }
         }
     }
 

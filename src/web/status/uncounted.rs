@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use super::text::Escaped;
 use crate::model::{Labels, Method, Snapshot, Uncounted, workload_title};
+use crate::output::summary::table;
 
 /// `hwperf_*_info` has them all.
 const MOST_SHOWN: usize = 100;
@@ -33,31 +34,18 @@ pub(super) fn write(out: &mut String, snapshot: &Snapshot) -> fmt::Result {
 }
 
 fn write_names(out: &mut String, snapshot: &Snapshot) -> fmt::Result {
-    let mut count = 0;
-    for family in snapshot.families.iter().filter(|it| it.metadata.name == "info") {
-        let Some(scope) = family.metadata.scope else { continue };
-        for (labels, _) in family.series() {
-            if label(labels, "method") != Method::name_of(None) {
-                continue;
-            }
-            if count == 0 {
-                out.push_str("<table><tr><th>Scope<th>Workload\n");
-            }
-            if count < MOST_SHOWN {
-                writeln!(
-                    out,
-                    "<tr><td>{scope}<td class=\"long\">{}",
-                    Escaped(&workload_title(labels))
-                )?;
-            }
-            count += 1;
-        }
+    let mut uncounted = table::running(&snapshot.families);
+    uncounted.retain(|(_, labels)| label(labels, "method") == Method::name_of(None));
+    if uncounted.is_empty() {
+        return Ok(());
     }
-    if count > 0 {
-        out.push_str("</table>\n");
+    out.push_str("<table><tr><th>Scope<th>Workload\n");
+    for (scope, labels) in uncounted.iter().take(MOST_SHOWN) {
+        writeln!(out, "<tr><td>{scope}<td class=\"long\">{}", Escaped(&workload_title(labels)))?;
     }
-    if count > MOST_SHOWN {
-        writeln!(out, "<p class=\"quiet\">And {} more.</p>", count - MOST_SHOWN)?;
+    out.push_str("</table>\n");
+    if let further @ 1.. = uncounted.len().saturating_sub(MOST_SHOWN) {
+        writeln!(out, "<p class=\"quiet\">And {further} more.</p>")?;
     }
     Ok(())
 }
