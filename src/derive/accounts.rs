@@ -52,9 +52,9 @@ impl Accounts {
         for (metadata, Shares { scope, joules, rest }) in plan.estimated.iter().zip(&all.by_scope) {
             // Like its CPU time, a workload has this even if it is not counted.
             let rows = workloads.rows(*scope);
-            let mut series = Series::default();
+            let ids = workloads.of_scope(*scope).map(|it| SeriesId::of_workload(it.workload.id));
+            let mut series = Series { ids: ids.collect(), ..Series::default() };
             for (row, tracked) in workloads.of_scope(*scope).enumerate() {
-                series.ids.push(SeriesId::of_workload(tracked.workload.id));
                 if !workloads.are_current || tracked.is_superseded {
                     series.unpublished.push(row);
                 } else if !tracked.is_running() {

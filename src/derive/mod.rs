@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use accounts::Accounts;
 use columns::Columns;
+use foldhash::HashSet;
 use push_window::PushWindow;
 use records::Records;
 use rows::{ScopeRows, Series, WorkloadRows};
@@ -25,6 +26,7 @@ use crate::plan::{Plan, Program};
 
 #[derive(Default)]
 pub struct Deriver {
+    planned_names: HashSet<String>,
     totals: Totals,
     columns: Columns,
     workload_rows: WorkloadRows,
@@ -43,6 +45,7 @@ impl Deriver {
 
     /// Comes before the first round of each plan.
     pub fn set_plan(&mut self, plan: &Plan) {
+        self.planned_names = plan.families.iter().map(|it| it.metadata.base_name.clone()).collect();
         self.totals.set_plan(plan);
         if let Some(accounts) = &mut self.accounts {
             accounts.set_plan(plan);
@@ -71,6 +74,10 @@ impl Deriver {
             families = self.evaluate_formulas(plan, workloads, readings);
         }
         for mut labelled in readings.labelled.take() {
+            // A config may have a metric of its own by that name, and then that one stands.
+            if self.planned_names.contains(&labelled.metadata.base_name) {
+                continue;
+            }
             let series = match labelled.quantity {
                 Quantity::Level | Quantity::Total => Series::default(),
                 Quantity::Increase if labelled.workloads.is_empty() => {

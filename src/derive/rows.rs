@@ -26,7 +26,7 @@ pub(super) struct ScopeRows {
 /// What the table of totals needs to know of a family's rows.
 #[derive(Default)]
 pub(super) struct Series {
-    pub ids: Vec<SeriesId>,
+    pub ids: Arc<[SeriesId]>,
     /// The rows that add to their totals but are not shown.
     pub unpublished: Vec<usize>,
     /// The rows of workloads that have ended. They show their last totals, and no gauge.
@@ -42,17 +42,16 @@ impl Series {
         rows: impl Iterator<Item = &'a TrackedWorkload>,
         workloads: &Workloads,
     ) -> Series {
-        let mut series = Series::default();
-        series.ids.reserve(workloads.all.len());
+        let (mut series, mut ids) = (Series::default(), Vec::with_capacity(workloads.all.len()));
         for (row, tracked) in rows.enumerate() {
-            series.ids.push(SeriesId::of_workload(tracked.workload.id));
+            ids.push(SeriesId::of_workload(tracked.workload.id));
             if !workloads.is_published(tracked) {
                 series.unpublished.push(row);
             } else if !tracked.is_running() {
                 series.ended.push(row);
             }
         }
-        series
+        Series { ids: ids.into(), ..series }
     }
 }
 

@@ -1,8 +1,10 @@
 //! The one table of running totals. It outlives plans, pauses and failed scans.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 use typed_index_collections::TiVec;
 
 use crate::model::{FamilyId, Kind, Labels, Metadata, WorkloadId};
@@ -31,19 +33,21 @@ impl SeriesId {
 pub(super) struct Totals {
     all: Vec<FamilyTotals>,
     /// The positions in `all`: by base name, and for the plan's counters also without a lookup.
-    by_name: HashMap<String, usize>,
+    by_name: HashMap<Arc<str>, usize>,
     planned: TiVec<FamilyId, Option<usize>>,
 }
 
 #[derive(Default)]
 pub(super) struct FamilyTotals {
+    base_name: Arc<str>,
     definition: u64,
     is_of_workloads: bool,
     plans_missed: u8,
     /// The series of the last round in their order, so that the next one needs no lookup.
-    ids: Vec<SeriesId>,
-    /// NaN for a series that has had no increase yet.
-    sums: Vec<f64>,
+    ids: Arc<[SeriesId]>,
+    /// NaN for a series that has had no increase yet. Those of a node or its sockets lie here, where
+    /// a round finds them without waiting for memory.
+    sums: SmallVec<[f64; 2]>,
     /// The series that the last round did not have.
     absent: HashMap<SeriesId, f64>,
 }
@@ -60,25 +64,21 @@ impl Totals {
                 *totals = FamilyTotals::new(&family.metadata, family.definition);
             }
         }
-        let mut earlier = std::mem::take(&mut self.all);
-        self.by_name.retain(|_, position| {
-            let totals = std::mem::take(&mut earlier[*position]);
-            let is_kept = totals.plans_missed <= PLANS_REMEMBERED;
-            *position = self.all.len();
-            self.all.extend(is_kept.then_some(totals));
-            is_kept
-        });
+        // They stay in the plan's order, in which a round finds them fastest.
+        self.all.retain(|totals| totals.plans_missed <= PLANS_REMEMBERED);
+        self.by_name = self.all.iter().map(|totals| totals.base_name.clone()).zip(0..).collect();
         self.planned.clear();
         for family in &plan.families {
-            self.planned.push(self.by_name.get(&family.metadata.base_name).copied());
+            self.planned.push(self.by_name.get(&*family.metadata.base_name).copied());
         }
     }
 
     pub fn of(&mut self, metadata: &Metadata) -> &mut FamilyTotals {
         // `entry` would need a copy of the name in every round.
-        let position = self.by_name.get(&metadata.base_name).copied().unwrap_or_else(|| {
-            self.by_name.insert(metadata.base_name.clone(), self.all.len());
-            self.all.push(FamilyTotals::new(metadata, 0));
+        let position = self.by_name.get(&*metadata.base_name).copied().unwrap_or_else(|| {
+            let totals = FamilyTotals::new(metadata, 0);
+            self.by_name.insert(totals.base_name.clone(), self.all.len());
+            self.all.push(totals);
             self.all.len() - 1
         });
         let totals = &mut self.all[position];
@@ -96,7 +96,7 @@ impl Totals {
         }
         let ended: HashSet<SeriesId> = ended.iter().copied().map(SeriesId::of_workload).collect();
         for totals in self.all.iter_mut().filter(|totals| totals.is_of_workloads) {
-            totals.arrange(&[]);
+            totals.arrange(&Arc::default());
             totals.absent.retain(|id, _| !ended.contains(id));
         }
     }
@@ -105,12 +105,13 @@ impl Totals {
 impl FamilyTotals {
     fn new(metadata: &Metadata, definition: u64) -> FamilyTotals {
         let is_of_workloads = metadata.scope.is_some_and(|scope| scope.is_workload());
-        FamilyTotals { definition, is_of_workloads, ..FamilyTotals::default() }
+        let base_name = metadata.base_name.as_str().into();
+        FamilyTotals { base_name, definition, is_of_workloads, ..FamilyTotals::default() }
     }
 
     /// Adds each series' increase, and writes its total to `published`. NaN leaves both alone.
-    pub fn add(&mut self, ids: &[SeriesId], increases: &[f64], published: &mut [f64]) {
-        if self.ids != ids {
+    pub fn add(&mut self, ids: &Arc<[SeriesId]>, increases: &[f64], published: &mut [f64]) {
+        if !Arc::ptr_eq(&self.ids, ids) && self.ids != *ids {
             self.arrange(ids);
         }
         for ((sum, increase), published) in self.sums.iter_mut().zip(increases).zip(published) {
@@ -127,9 +128,10 @@ impl FamilyTotals {
         self.sums[row]
     }
 
-    fn arrange(&mut self, ids: &[SeriesId]) {
-        self.absent.extend(self.ids.drain(..).zip(self.sums.drain(..)));
-        self.ids.extend(ids);
+    fn arrange(&mut self, ids: &Arc<[SeriesId]>) {
+        self.absent.extend(self.ids.iter().copied().zip(self.sums.drain(..)));
+        self.ids = ids.clone();
+        self.sums.reserve_exact(ids.len());
         self.sums.extend(ids.iter().map(|id| self.absent.remove(id).unwrap_or(f64::NAN)));
         self.absent.shrink_to_fit();
     }
@@ -143,7 +145,7 @@ mod tests {
     /// The published totals after a round with these increases, by workload.
     fn add(totals: &mut Totals, round: &[(u64, f64)]) -> Vec<Option<f64>> {
         let metadata = Metadata::at_scope(Scope::Job, "calls", "", Kind::Counter);
-        let ids: Vec<_> = round.iter().map(|(id, _)| SeriesId(*id)).collect();
+        let ids: Arc<[_]> = round.iter().map(|(id, _)| SeriesId(*id)).collect();
         let increases: Vec<f64> = round.iter().map(|(_, increase)| *increase).collect();
         let mut published = vec![f64::NAN; round.len()];
         totals.of(&metadata).add(&ids, &increases, &mut published);

@@ -66,8 +66,9 @@ impl Metadata {
 /// One metric at one scope, with its values.
 #[derive(Clone, Copy, Debug)]
 pub struct Family<'a> {
-    pub metadata: &'a Metadata,
-    pub rows: &'a [Labels],
+    /// These two stay the same from round to round where they can, so that a writer knows them again.
+    pub metadata: &'a Arc<Metadata>,
+    pub rows: &'a Arc<[Labels]>,
     /// One for each row, NaN where the series is absent.
     pub values: &'a [f64],
 }
@@ -144,11 +145,9 @@ impl Families {
     /// A copy with only some of the families.
     pub fn filtered(&self, is_kept: impl Fn(&Metadata) -> bool) -> Families {
         let mut kept = Families::default();
-        for (entry, family) in self.entries.iter().zip(self.iter()) {
-            if is_kept(family.metadata) {
-                let id = kept.add(entry.metadata.clone(), entry.rows.clone());
-                kept.values_mut(id).copy_from_slice(family.values);
-            }
+        for family in self.iter().filter(|family| is_kept(family.metadata)) {
+            let id = kept.add(family.metadata.clone(), family.rows.clone());
+            kept.values_mut(id).copy_from_slice(family.values);
         }
         kept
     }

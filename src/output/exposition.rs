@@ -1,54 +1,131 @@
 //! The syntax of Prometheus's two text formats.
 //!
-//! A scope's families share their rows, so each row's labels are rendered once. Encoders that take
-//! a series at a time spend most of a scrape on rendering them again.
+//! Only the values change from round to round. So a family's header and a row's labels are rendered
+//! once, and kept for as long as the scrapes have them.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{Family, Kind, LabelValue, Labels};
+use crate::model::{Families, Family, Kind, LabelValue, Labels, Metadata};
 
-pub(super) struct Writer<'a> {
-    out: &'a mut String,
-    is_open_metrics: bool,
-    /// By the rows' address, which stays theirs for as long as this borrows them.
-    rendered: HashMap<*const [Labels], RenderedRows>,
+/// What one scrape leaves for the next.
+#[derive(Default)]
+pub(super) struct Rendered {
+    classic: Headers,
+    open_metrics: Headers,
+    /// By the rows' address.
+    rows: HashMap<usize, RenderedRows>,
+    /// Of the whole text.
+    length: usize,
+}
+
+/// In the order of the last scrape, in which the plan's families come first.
+#[derive(Default)]
+struct Headers {
+    /// For each family its two comment lines, and then the name that starts each of its series.
+    text: String,
+    all: Vec<Header>,
+}
+
+struct Header {
+    metadata: Arc<Metadata>,
+    name_start: usize,
+    end: usize,
 }
 
 /// What stands between the name and the value of each row, one after the other.
 struct RenderedRows {
+    /// While they are held, no others can have their address.
+    _rows: Arc<[Labels]>,
     text: String,
     ends: Vec<usize>,
+    is_used: bool,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(out: &'a mut String, is_open_metrics: bool) -> Writer<'a> {
-        Writer { out, is_open_metrics, rendered: HashMap::default() }
+impl Rendered {
+    /// The whole text. `own` are made anew for each scrape, and so nothing of them is kept.
+    pub fn write<'a>(
+        &mut self,
+        measured: impl Iterator<Item = Family<'a>>,
+        own: &Families,
+        is_open_metrics: bool,
+    ) -> String {
+        // Values gain and lose digits.
+        let mut out = String::with_capacity(self.length + self.length / 32);
+        self.append(measured, is_open_metrics, &mut out);
+        Rendered::default().append(own.iter(), is_open_metrics, &mut out);
+        if is_open_metrics {
+            out.push_str("# EOF\n");
+        }
+        self.length = out.len();
+        out
     }
 
-    /// Writes nothing if there is no series. A counter's `base_name` has no `_total`.
-    pub fn write(&mut self, base_name: &str, Family { metadata, rows, values }: Family<'a>) {
-        if values.iter().all(|value| value.is_nan()) {
-            return;
+    /// A family without any series is left out.
+    fn append<'a>(
+        &mut self,
+        families: impl Iterator<Item = Family<'a>>,
+        is_open_metrics: bool,
+        out: &mut String,
+    ) {
+        let headers = if is_open_metrics { &mut self.open_metrics } else { &mut self.classic };
+        for (position, Family { metadata, rows, values }) in families.enumerate() {
+            let (comments, name) = headers.get(position, metadata, is_open_metrics);
+            let rendered = self.rows.entry(rows.as_ptr().addr()).or_insert_with(|| render(rows));
+            rendered.is_used = true;
+            if values.iter().any(|value| !value.is_nan()) {
+                out.push_str(comments);
+                rendered.write_series(name, values, out);
+            }
         }
-        let (out, suffix) = (&mut *self.out, metadata.kind.suffix());
-        let family_suffix = if self.is_open_metrics { "" } else { suffix };
+        self.rows.retain(|_, rendered| std::mem::take(&mut rendered.is_used));
+    }
+}
+
+impl Headers {
+    /// The comments and the name. Each position is asked for after the one before.
+    fn get(
+        &mut self,
+        position: usize,
+        metadata: &Arc<Metadata>,
+        is_open_metrics: bool,
+    ) -> (&str, &str) {
+        let start = position.checked_sub(1).map_or(0, |before| self.all[before].end);
+        if self.all.get(position).is_none_or(|kept| !Arc::ptr_eq(&kept.metadata, metadata)) {
+            self.all.truncate(position);
+            self.text.truncate(start);
+            self.push(metadata, is_open_metrics);
+        }
+        let Header { name_start, end, .. } = self.all[position];
+        (&self.text[start..name_start], &self.text[name_start..end])
+    }
+
+    fn push(&mut self, metadata: &Arc<Metadata>, is_open_metrics: bool) {
+        let (text, base_name, suffix) =
+            (&mut self.text, &*metadata.base_name, metadata.kind.suffix());
+        let family_suffix = if is_open_metrics { "" } else { suffix };
         let kind = match metadata.kind {
             Kind::Counter => " counter\n",
             Kind::Gauge => " gauge\n",
         };
-        out.extend(["# HELP ", base_name, family_suffix, " "]);
-        escape(&metadata.help, self.is_open_metrics, out);
-        out.extend(["\n# TYPE ", base_name, family_suffix, kind]);
+        text.extend(["# HELP ", base_name, family_suffix, " "]);
+        escape(&metadata.help, is_open_metrics, text);
+        text.extend(["\n# TYPE ", base_name, family_suffix, kind]);
+        let name_start = text.len();
+        text.extend([base_name, suffix]);
+        self.all.push(Header { metadata: metadata.clone(), name_start, end: text.len() });
+    }
+}
 
-        let rendered = self.rendered.entry(rows).or_insert_with(|| render(rows));
+impl RenderedRows {
+    fn write_series(&self, name: &str, values: &[f64], out: &mut String) {
         let (mut start, mut digits) = (0, dtoa::Buffer::new());
-        for (&end, &value) in rendered.ends.iter().zip(values) {
+        for (&end, &value) in self.ends.iter().zip(values) {
             if !value.is_nan() {
-                out.push_str(base_name);
-                out.push_str(suffix);
-                out.push_str(&rendered.text[start..end]);
+                out.push_str(name);
+                out.push_str(&self.text[start..end]);
                 out.push_str(match value {
                     f64::INFINITY => "+Inf",
                     f64::NEG_INFINITY => "-Inf",
@@ -59,17 +136,11 @@ impl<'a> Writer<'a> {
             start = end;
         }
     }
-
-    pub fn finish(self) {
-        if self.is_open_metrics {
-            self.out.push_str("# EOF\n");
-        }
-    }
 }
 
-fn render(rows: &[Labels]) -> RenderedRows {
+fn render(rows: &Arc<[Labels]>) -> RenderedRows {
     let (mut text, mut ends) = (String::new(), Vec::with_capacity(rows.len()));
-    for labels in rows {
+    for labels in rows.iter() {
         for (position, (name, value)) in labels.iter().enumerate() {
             text.push(if position == 0 { '{' } else { ',' });
             text.push_str(name);
@@ -83,7 +154,7 @@ fn render(rows: &[Labels]) -> RenderedRows {
         text.push_str(if labels.is_empty() { " " } else { "} " });
         ends.push(text.len());
     }
-    RenderedRows { text, ends }
+    RenderedRows { _rows: rows.clone(), text, ends, is_used: true }
 }
 
 /// Only the help of the classic format keeps its quotes as they are.
@@ -112,7 +183,6 @@ mod tests {
     use prometheus_client::registry::Registry;
 
     use super::*;
-    use crate::model::Metadata;
 
     type Theirs<M> = family::Family<Vec<(&'static str, String)>, M>;
 
@@ -132,23 +202,43 @@ mod tests {
             text::encode(&mut theirs[1], &registry).unwrap();
 
             let absent = vec![("cpu", LabelValue::Id(6))];
-            let rows = [absent, vec![("cpu", LabelValue::Id(7)), ("pod", text.into())], vec![]];
-            let [counter, gauge] =
-                [Kind::Counter, Kind::Gauge].map(|kind| Metadata::new("", "Help.", kind));
-            let families = [
-                ("calls", &counter, [f64::NAN, value, f64::NAN]),
-                ("absent", &gauge, [f64::NAN; 3]),
-                ("level", &gauge, [f64::NAN, f64::NAN, -value]),
-            ];
-            for (is_open_metrics, theirs) in [false, true].into_iter().zip(theirs) {
-                let mut ours = String::new();
-                let mut writer = Writer::new(&mut ours, is_open_metrics);
-                for (name, metadata, values) in &families {
-                    writer.write(name, Family { metadata, rows: &rows, values });
-                }
-                writer.finish();
-                assert_eq!(ours, theirs);
+            let labels = vec![("cpu", LabelValue::Id(7)), ("pod", text.into())];
+            let (mut families, mut rendered) = (Families::default(), Rendered::default());
+            let metadata = |name, kind| Metadata::new(name, "Help.", kind);
+            families.push(metadata("calls", Kind::Counter), [(absent, f64::NAN), (labels, value)]);
+            families.push(metadata("absent", Kind::Gauge), [(vec![], f64::NAN)]);
+            let mut own = Families::default();
+            own.push(metadata("level", Kind::Gauge), [(vec![], -value)]);
+            for format in [0, 1, 0, 1] {
+                assert_eq!(rendered.write(families.iter(), &own, format == 1), theirs[format]);
             }
+        }
+    }
+
+    #[test]
+    fn what_is_kept_changes_no_scrape_and_goes_with_its_families() {
+        let (mut random, mut rendered) = (fastrand::Rng::with_seed(1), Rendered::default());
+        let new = |id: u32| {
+            let metadata = Metadata::new(&format!("m{id}"), &format!("Help {id}."), Kind::Counter);
+            (Arc::new(metadata), Arc::from([vec![("id", LabelValue::Id(id))]]))
+        };
+        let mut all: Vec<(Arc<Metadata>, Arc<[Labels]>)> = (0..6).map(new).collect();
+        for round in 6..500 {
+            let changed = &mut all[random.usize(..6)];
+            if random.bool() {
+                changed.0 = new(round).0
+            } else {
+                changed.1 = new(round).1
+            }
+            let (mut families, shown) = (Families::default(), random.usize(..=6));
+            for (metadata, rows) in &all[..shown] {
+                let id = families.add(metadata.clone(), rows.clone());
+                families.values_mut(id).fill(if random.bool() { round.into() } else { f64::NAN });
+            }
+            let (own, is_open_metrics) = (Families::default(), random.bool());
+            let afresh = Rendered::default().write(families.iter(), &own, is_open_metrics);
+            assert_eq!(rendered.write(families.iter(), &own, is_open_metrics), afresh);
+            assert_eq!(rendered.rows.len(), shown);
         }
     }
 }

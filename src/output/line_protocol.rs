@@ -18,7 +18,7 @@ pub(super) fn write(page: &Page, out: &mut String) -> fmt::Result {
     let can_carry = |name: &str, _: Kind| !name.contains(has_no_escape) && !name.starts_with('#');
     let families = page.families();
     let names =
-        naming::configured_base_names(families.iter().map(|(it, _)| it.metadata), can_carry);
+        naming::configured_base_names(families.iter().map(|(it, _)| &**it.metadata), can_carry);
     for ((family, taken), base_name) in families.into_iter().zip(names) {
         if !page.selection.shows(&family.metadata.origin) {
             continue;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use foldhash::HashSet;
+
+use super::exposition::Rendered;
 use super::push::PushCounts;
 use super::{About, Selection, line_protocol, prometheus};
 use crate::config::PushSettings;
-use foldhash::HashSet;
-
 use crate::host::process::Usage;
 use crate::model::{Family, Snapshot};
 
@@ -69,9 +70,16 @@ impl Page {
     }
 
     pub fn encode(&self, format: Format) -> String {
+        self.encode_after(&mut Rendered::default(), format)
+    }
+
+    /// The same, sparing the work that an `earlier` page has done.
+    pub(super) fn encode_after(&self, earlier: &mut Rendered, format: Format) -> String {
         let mut text = String::new();
         match format {
-            Format::Classic | Format::OpenMetrics => prometheus::write(self, format, &mut text),
+            Format::Classic | Format::OpenMetrics => {
+                text = prometheus::write(self, format, earlier)
+            }
             Format::LineProtocol => {
                 line_protocol::write(self, &mut text).expect("writing to a string cannot fail");
             }
@@ -82,16 +90,18 @@ impl Page {
     }
 
     /// What was measured, each family with its time. A user's metric may have an observer's name,
-    /// and a name given twice spoils a scrape, so the first of a name stands.
+    /// and a name given twice spoils a scrape, so the sampler's stands.
     pub fn families(&self) -> Vec<(Family<'_>, SystemTime)> {
-        let (mut families, mut names) = (Vec::new(), HashSet::default());
-        for snapshot in self.fresh_sampled().into_iter().chain(self.observed.as_deref()) {
-            names.reserve(snapshot.families.iter().count());
-            for family in snapshot.families.iter() {
-                if names.insert(&family.metadata.base_name) {
-                    families.push((family, snapshot.taken));
-                }
-            }
+        let mut families = Vec::new();
+        if let Some(sampled) = self.fresh_sampled() {
+            families.extend(sampled.families.iter().map(|family| (family, sampled.taken)));
+        }
+        if let Some(observed) = &self.observed {
+            let taken: HashSet<&str> =
+                families.iter().map(|(it, _)| it.metadata.base_name.as_str()).collect();
+            let own =
+                observed.families.iter().filter(|it| !taken.contains(&*it.metadata.base_name));
+            families.extend(own.map(|family| (family, observed.taken)));
         }
         families
     }

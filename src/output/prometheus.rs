@@ -2,54 +2,43 @@
 
 use std::collections::BTreeMap;
 
-use super::exposition::Writer;
+use super::exposition::Rendered;
 use super::{Format, Naming, Page, naming, own};
-use crate::model::{Family, LabelValue, Labels, Metadata};
+use crate::model::{Families, Family, LabelValue, Metadata};
 
-pub(super) fn write(page: &Page, format: Format, out: &mut String) {
+pub(super) fn write(page: &Page, format: Format, rendered: &mut Rendered) -> String {
     let mut families: Vec<Family> = page.families().into_iter().map(|(it, _)| it).collect();
-    let mut by_type = BTreeMap::new();
+    let mut by_type = Families::default();
     if page.about.naming == Naming::ClusterCockpit {
         by_type = merge_by_type(&families, page);
         families.retain(|family| family.metadata.hardware_scope().is_none());
     }
     families.retain(|family| page.selection.shows(&family.metadata.origin));
-    let own = own::families(page);
-    let mut writer = Writer::new(out, format == Format::OpenMetrics);
-    for (base_name, Merged { metadata, rows, values }) in &by_type {
-        writer.write(base_name, Family { metadata, rows, values });
-    }
-    for family in families.into_iter().chain(own.iter()) {
-        writer.write(&family.metadata.base_name, family);
-    }
-    writer.finish();
-}
-
-struct Merged<'a> {
-    metadata: &'a Metadata,
-    rows: Vec<Labels>,
-    values: Vec<f64>,
+    let measured = by_type.iter().chain(families);
+    rendered.write(measured, &own::families(page), format == Format::OpenMetrics)
 }
 
 /// The hardware's families as ClusterCockpit names them. A metric's scopes share its name, and so
 /// make one family. Each has one label, named after it.
-fn merge_by_type<'a>(families: &[Family<'a>], page: &Page) -> BTreeMap<&'a str, Merged<'a>> {
-    let names = Naming::ClusterCockpit.base_names(families.iter().map(|it| it.metadata));
+fn merge_by_type(families: &[Family], page: &Page) -> Families {
+    let names = Naming::ClusterCockpit.base_names(families.iter().map(|it| &**it.metadata));
     let mut by_name = BTreeMap::new();
     for (base_name, family @ &Family { metadata, .. }) in names.into_iter().zip(families) {
         if !page.selection.shows(&metadata.origin) {
             continue;
         }
         for scope in metadata.types() {
-            let empty = Merged { metadata, rows: Vec::new(), values: Vec::new() };
-            let merged = by_name.entry(base_name).or_insert(empty);
+            let (_, series) = by_name.entry(base_name).or_insert((metadata, Vec::new()));
             for (labels, value) in family.series() {
                 let id = naming::type_id(labels).map(LabelValue::Id);
                 let label = id.map(|id| (scope.clustercockpit_name(), id));
-                merged.rows.push(label.into_iter().collect());
-                merged.values.push(value);
+                series.push((label.into_iter().collect(), value));
             }
         }
     }
-    by_name
+    let mut merged = Families::default();
+    for (base_name, (first, series)) in by_name {
+        merged.push(Metadata::new(base_name, &first.help, first.kind), series);
+    }
+    merged
 }

@@ -1,22 +1,22 @@
-//! Holds the latest snapshots, announces each new one, and keeps what has been encoded of them.
+//! Holds the latest snapshots, and announces each new one.
 
-use std::collections::HashMap;
+mod bodies;
+
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use bodies::Encoded;
 use tokio::sync::watch;
 
+use super::exposition::Rendered;
 use super::push::Pusher;
+use super::summary::Facts;
 use super::summary::rise::Totals;
-use super::summary::{Facts, Summary};
-use super::{About, Format, Page, Selection, job_record};
+use super::{About, Page, Selection};
 use crate::config::PushSettings;
-use crate::host::process::{self, Usage};
 use crate::host::{Machine, Topology, log};
 use crate::model::Snapshot;
-use crate::model::text::escaped;
 
 /// Opening thousands of counters may take longer than three short intervals.
 const TIME_TO_START: Duration = Duration::from_secs(120);
@@ -33,18 +33,14 @@ pub struct Store {
     about: Arc<About>,
     created: Instant,
     latest: watch::Sender<Arc<Version>>,
+    rendered: Mutex<Rendered>,
 }
 
 /// The store's content between two changes, and what has been made of it.
 #[derive(Default)]
 struct Version {
     content: Latest,
-    usage: OnceLock<Usage>,
-    bodies: Mutex<HashMap<BodyKey, Bytes>>,
-    /// While the round is fresh, and once it is stale.
-    job_records: [OnceLock<Bytes>; 2],
-    /// Of a fresh round: without the observers' pass, and with it.
-    summaries: [OnceLock<Bytes>; 2],
+    encoded: Encoded,
 }
 
 #[derive(Clone, Default)]
@@ -72,17 +68,10 @@ struct Published {
     stale_after: Instant,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct BodyKey {
-    format: Format,
-    gzip: bool,
-    is_stale: bool,
-    shows_observed: bool,
-}
-
 impl Store {
     pub fn new(about: About) -> Store {
-        Store { about: Arc::new(about), created: Instant::now(), latest: watch::Sender::default() }
+        let (latest, rendered) = Default::default();
+        Store { about: Arc::new(about), created: Instant::now(), latest, rendered }
     }
 
     /// Takes the sampler's latest round.
@@ -169,7 +158,7 @@ impl Store {
         self.latest.send_modify(|version| {
             let mut content = version.content.clone();
             change(&mut content);
-            *version = Arc::new(Version { content, ..Version::default() });
+            *version = Arc::new(Version { content, encoded: Encoded::default() });
         });
     }
 
@@ -212,16 +201,6 @@ impl Store {
         Some(self.version().content.sampled.as_ref()?.snapshot.clone())
     }
 
-    /// All of them, as JSON. That of an ended job never goes stale.
-    pub fn job_records(&self, now: Instant) -> Bytes {
-        let version = self.version();
-        let is_stale = self.fresh_in(&version.content, now).is_err();
-        let all = version.content.sampled.iter().flat_map(|sampled| &sampled.snapshot.jobs);
-        let shown = all.map(|record| &**record).filter(|record| record.has_ended || !is_stale);
-        let body = &version.job_records[usize::from(is_stale)];
-        body.get_or_init(|| job_record::encode_all(shown).into()).clone()
-    }
-
     pub fn facts(&self, now: Instant) -> Facts {
         self.facts_in(&self.version().content, now)
     }
@@ -238,54 +217,12 @@ impl Store {
         }
     }
 
-    /// As JSON. `top` asks several times in a round.
-    pub fn summary(&self, now: Instant) -> Bytes {
-        let version = self.version();
-        let facts = self.facts_in(&version.content, now);
-        let encode = || {
-            let json = serde_json::to_string(&Summary::of(&facts));
-            Bytes::from(escaped(&json.expect("it has only text, numbers and lists")))
-        };
-        if facts.sampled.is_err() {
-            return encode();
-        }
-        version.summaries[usize::from(facts.observed.is_some())].get_or_init(encode).clone()
-    }
-
     pub fn has_snapshot(&self) -> bool {
         self.version().content.sampled.is_some()
     }
 
     pub fn health(&self, now: Instant) -> Health {
         self.fresh_snapshot(now).err().unwrap_or(Health::Fresh)
-    }
-
-    /// A scrape's body. It is encoded on the first request for it, and shared from then on.
-    pub fn body(&self, format: Format, gzip: bool, now: Instant) -> Bytes {
-        let version = self.version();
-        let page = self.scraped_page(&version, now);
-        let (is_stale, shows_observed) = (page.stale, page.observed.is_some());
-        let key = BodyKey { format, gzip: false, is_stale, shows_observed };
-        let mut bodies = version.bodies.lock().unwrap_or_else(PoisonError::into_inner);
-        let plain = bodies.entry(key).or_insert_with(|| page.encode(format).into()).clone();
-        bodies.entry(BodyKey { gzip, ..key }).or_insert_with(|| super::gzip(&plain)).clone()
-    }
-
-    /// The body of a scrape that selects. It is not kept, since there is no end of selections.
-    pub fn selected_body(
-        &self,
-        selection: Selection,
-        format: Format,
-        gzip: bool,
-        now: Instant,
-    ) -> Bytes {
-        let plain = Page { selection, ..self.scraped_page(&self.version(), now) }.encode(format);
-        if gzip { super::gzip(plain.as_bytes()) } else { plain.into() }
-    }
-
-    fn scraped_page(&self, version: &Version, now: Instant) -> Page {
-        let usage = Some(*version.usage.get_or_init(process::usage));
-        Page { usage, ..self.page_of(&version.content, now) }
     }
 
     fn page_of(&self, content: &Latest, now: Instant) -> Page {
@@ -316,112 +253,4 @@ impl Published {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::pin::pin;
-    use std::task::{Context, Poll, Waker};
-    use std::time::SystemTime;
-
-    use super::*;
-    use crate::model::{Families, JobRecord, Kind, Metadata, Rounds};
-
-    const HOUR: Duration = Duration::from_secs(3600);
-
-    fn store() -> Store {
-        Store::new(About {
-            version: "1",
-            model: Default::default(),
-            started: SystemTime::UNIX_EPOCH,
-            naming: Default::default(),
-            hostname: String::new(),
-            node_name: String::new(),
-            kubernetes_node: None,
-        })
-    }
-
-    fn snapshot(completed: u64) -> Snapshot {
-        Snapshot {
-            taken: SystemTime::UNIX_EPOCH,
-            window: HOUR,
-            lifetime: HOUR * 3,
-            rounds: Rounds { completed, ..Rounds::default() },
-            families: Families::default(),
-            statuses: Vec::new(),
-            jobs: Vec::new(),
-        }
-    }
-
-    fn encoded(store: &Store) -> usize {
-        store.version().bodies.lock().unwrap().len()
-    }
-
-    #[test]
-    fn encodes_only_what_is_asked_for_and_only_once() {
-        let (store, now) = (store(), Instant::now());
-        store.publish(snapshot(1));
-        assert_eq!(encoded(&store), 0);
-        let plain = store.body(Format::Classic, false, now);
-        assert_eq!(encoded(&store), 1);
-        let gzip = store.body(Format::Classic, true, now);
-        assert_eq!(encoded(&store), 2);
-        assert_eq!(store.body(Format::Classic, false, now).as_ptr(), plain.as_ptr());
-        assert_eq!(store.body(Format::Classic, true, now).as_ptr(), gzip.as_ptr());
-
-        store.body(Format::LineProtocol, false, now);
-        assert_eq!(encoded(&store), 3);
-
-        store.publish(snapshot(2));
-        assert_eq!(encoded(&store), 0);
-        assert_ne!(store.body(Format::Classic, false, now), plain);
-    }
-
-    #[test]
-    fn what_the_observers_found_goes_stale_by_itself() {
-        let store = store();
-        let mut families = Families::default();
-        families.push(Metadata::new("observed", "Help.", Kind::Gauge), [(vec![], 1.0)]);
-        let observed = Snapshot { families: families.clone(), lifetime: HOUR, ..snapshot(0) };
-        store.publish_observed(Some(observed));
-        let now = store.version().content.observed.as_ref().unwrap().stale_after;
-        let body =
-            |format, time| String::from_utf8(store.body(format, false, time).into()).unwrap();
-        assert!(body(Format::LineProtocol, now).contains("observed"), "it needs no round");
-        store.publish(snapshot(1));
-        for format in [Format::Classic, Format::OpenMetrics, Format::LineProtocol] {
-            assert!(body(format, now).contains("observed"));
-            assert!(!body(format, now + Duration::from_nanos(1)).contains("observed"));
-        }
-
-        store.publish(Snapshot { families, ..snapshot(2) });
-        assert_eq!(body(Format::Classic, now).matches("TYPE observed").count(), 1);
-        assert_eq!(body(Format::LineProtocol, now).matches("observed").count(), 1);
-    }
-
-    #[test]
-    fn only_the_records_of_ended_jobs_outlast_a_stale_round() {
-        let store = store();
-        let record = |has_ended| Arc::new(JobRecord { has_ended, ..JobRecord::default() });
-        store.publish(Snapshot { jobs: vec![record(true), record(false)], ..snapshot(1) });
-        let states = |now| {
-            let all: Vec<serde_json::Value> =
-                serde_json::from_slice(&store.job_records(now)).unwrap();
-            all.iter().map(|record| record["state"].clone()).collect::<Vec<_>>()
-        };
-        assert_eq!(states(Instant::now()), ["ended", "running"]);
-        assert_eq!(states(Instant::now() + HOUR * 4), ["ended"]);
-    }
-
-    #[test]
-    fn announces_each_round_and_nothing_else() {
-        let (store, context) = (store(), &mut Context::from_waker(Waker::noop()));
-        let mut first = pin!(store.next_snapshot(None));
-        assert!(first.as_mut().poll(context).is_pending());
-        store.publish(snapshot(1));
-        let Poll::Ready(first) = first.poll(context) else { panic!("it was not announced") };
-
-        let mut second = pin!(store.next_snapshot(Some(&first)));
-        store.publish_observed(Some(snapshot(0)));
-        assert!(second.as_mut().poll(context).is_pending());
-        store.publish(snapshot(2));
-        assert_eq!(second.poll(context).map(|snapshot| snapshot.rounds.completed), Poll::Ready(2));
-    }
-}
+mod tests;

@@ -39,7 +39,8 @@ pub fn run(flags: &Flags, format: OnceFormat, workload: Option<&str>) -> Result<
         });
     if format == OnceFormat::Table {
         for before in &totals_before {
-            let (metadata, rows, values) = (&*before.metadata, before.rows(), &before.values);
+            let (metadata, rows, values) =
+                (&before.metadata, &before.rows().into(), &before.values);
             rise::subtract(Family { metadata, rows, values }, &mut sampled.families);
         }
     }

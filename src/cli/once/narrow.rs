@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Families, LabelValue, Labels, workload_title};
+use crate::model::{Families, LabelValue, Labels, Metadata, workload_title};
 use crate::output::summary::table;
 
 /// Each workload's first label, which all its series start with.
@@ -35,7 +35,10 @@ pub(super) fn keep(families: &Families, chosen: &Chosen) -> Families {
     let mut kept = Families::default();
     for family in families.iter().filter(|family| family.rows.iter().any(is_chosen)) {
         let series = family.series().filter(|(labels, _)| is_chosen(labels));
-        kept.push(family.metadata.clone(), series.map(|(labels, value)| (labels.clone(), value)));
+        kept.push(
+            Metadata::clone(family.metadata),
+            series.map(|(labels, value)| (labels.clone(), value)),
+        );
     }
     kept
 }

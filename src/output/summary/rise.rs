@@ -35,7 +35,8 @@ impl Totals {
             return None;
         }
         let earlier = || self.families.iter();
-        let mut rises = next.families.filtered(|it| earlier().any(|before| before.metadata == it));
+        let mut rises =
+            next.families.filtered(|it| earlier().any(|before| **before.metadata == *it));
         for before in earlier() {
             subtract(before, &mut rises);
         }

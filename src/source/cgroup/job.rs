@@ -90,10 +90,6 @@ pub(super) fn read(Context { plan, workloads, .. }: Context, labelled: &mut Labe
     }
     for JobMetric { name, kind, help, value } in &JOB_METRICS {
         let metadata = Metadata::at_scope(Scope::Job, name, help, *kind);
-        // A config may have a metric of its own by that name.
-        if plan.families.iter().any(|family| family.metadata.base_name == metadata.base_name) {
-            continue;
-        }
         let column = labelled.column(metadata, Quantity::kept_by_the_kernel(*kind));
         let outlasts_the_job = *kind == Kind::Counter || matches!(value, Value::Labels);
         for tracked in workloads.of_scope(Scope::Job).filter(|it| !it.is_superseded) {

@@ -8,17 +8,13 @@ use crate::source::Context;
 pub const OWNER_INFO: &str = "hwperf_pod_owner_info";
 
 pub(super) fn read(
-    Context { plan, workloads, .. }: Context,
+    Context { workloads, .. }: Context,
     kept: &mut KeptRows,
     labelled: &mut LabelledReadings,
 ) {
     if let Some(count) = workloads.unnamed_pods {
         let help = "Pods for which the API server has given no name in over a minute.";
         labelled.gauge("hwperf_pods_unnamed", help, Labels::new(), count as f64);
-    }
-    // A config may have a metric of its own by that name.
-    if plan.families.iter().any(|family| family.metadata.base_name == OWNER_INFO) {
-        return;
     }
     let pods = workloads.of_scope(Scope::Pod).map(|tracked| &tracked.workload);
     let owned = pods.filter_map(|pod| Some((pod, pod.owner.as_ref()?)));

@@ -54,7 +54,7 @@ fn write_chooser(
     for families in offered.chunk_by(|(a, _), (b, _)| a == b) {
         writeln!(out, "<optgroup label=\"Per {}\">", noun(families[0].0))?;
         for (_, family) in families {
-            let Metadata { name, kind, .. } = family.metadata;
+            let Metadata { name, kind, .. } = &**family.metadata;
             let selected = if *name == shown.name { " selected" } else { "" };
             let (name, suffix) = (Escaped(name), kind.suffix());
             writeln!(out, "<option value=\"{name}\"{selected}>{name}{suffix}</option>")?;

@@ -75,7 +75,7 @@ pub fn running(families: &Families) -> Vec<(Scope, &Labels)> {
 fn with_own_labels(families: &Families) -> impl Iterator<Item = &Labels> {
     const FAMILIES: [&str; 2] = ["hwperf_job_labels_info", "hwperf_pod_owner_info"];
     let found = families.iter().filter(|it| FAMILIES.contains(&it.metadata.base_name.as_str()));
-    found.flat_map(|family| family.rows)
+    found.flat_map(|family| family.rows.iter())
 }
 
 /// A job's from its prolog, and those of a pod that the config copies.
