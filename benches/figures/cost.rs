@@ -1,5 +1,7 @@
 //! What the exporter costs beside node_exporter's perf collector and `perf stat`.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
 use std::time::Duration;
@@ -8,11 +10,12 @@ use std::{env, fs};
 use hwperf_exporter::testing::tree::Tree;
 use perf_event::Builder;
 use perf_event::events::Tracepoint;
+use rustix::fs::{Advice, fadvise};
 use rustix::process::Pid;
 
 use crate::gauge::{Targets, cpu_microseconds, resident_megabytes};
 use crate::peers::{TRACEFS, TRACEPOINTS};
-use crate::support::binary::{Server, exporter};
+use crate::support::binary::{BINARY, Server, exporter};
 use crate::support::{needs, workload};
 use crate::{gauge, peers};
 
@@ -26,6 +29,8 @@ const NEVER: Duration = Duration::from_secs(3600);
 
 pub fn run(targets: &mut Targets) {
     let folder = Tree::empty();
+    let programs = [peers::NODE_EXPORTER.into(), BINARY.into()];
+    programs.into_iter().chain(env::var_os(STATIC)).for_each(drop_from_page_cache);
     let theirs = peers::node_exporter();
     let series = count_series(&theirs, "node_perf_syscalls_");
     let (their_scrape, their_memory) = (cpu_per_scrape(&theirs), resident_megabytes(&theirs));
@@ -66,6 +71,14 @@ pub fn run(targets: &mut Targets) {
         );
     }
     side_effects_of_scrapes(&folder, targets);
+}
+
+/// A file that has just been written is cached in large pieces, each of which counts as resident as
+/// soon as a part has run. This has each program read from disk, as after a boot.
+fn drop_from_page_cache(program: OsString) {
+    let file = File::open(program).unwrap();
+    file.sync_all().unwrap();
+    fadvise(&file, 0, None, Advice::DontNeed).unwrap();
 }
 
 fn memory_by_default(command: &mut Command) -> f64 {

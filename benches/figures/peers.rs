@@ -10,6 +10,8 @@ use hwperf_exporter::testing::tree::Tree;
 
 use crate::support::binary::{self, Server, exporter};
 
+/// Where Debian has it.
+pub const NODE_EXPORTER: &str = "/usr/bin/prometheus-node-exporter";
 pub const TRACEPOINTS: usize = 500;
 /// Where node_exporter looks.
 pub const TRACEFS: &str = "/sys/kernel/debug/tracing";
@@ -56,7 +58,7 @@ pub fn serve(folder: &Tree, config: &str) -> Server {
 }
 
 pub fn node_exporter() -> Server {
-    let mut command = Command::new("prometheus-node-exporter");
+    let mut command = Command::new(NODE_EXPORTER);
     command.args(["--collector.disable-defaults", "--collector.perf"]);
     // Else it counts on as many CPUs as it may run on.
     let last = Topology::read_online("/sys".as_ref()).unwrap().iter().last().unwrap();
