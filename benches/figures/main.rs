@@ -1,6 +1,7 @@
 //! The figures of docs/performance.md: `cargo bench -- NAME`, or all of them without a name.
 
 mod accuracy;
+mod api_server;
 mod bare;
 mod calls;
 mod churn;

@@ -19,8 +19,8 @@ use hwperf_exporter::testing::scripted::{Kernel, MSR_PMU, is_in_hook};
 use hwperf_exporter::testing::tree::Tree;
 use serde::{Deserialize, Serialize};
 
-use crate::bare;
 use crate::gauge::{self, Targets, timed};
+use crate::{api_server, bare};
 
 /// Sockets, cores per socket, threads per core, pods, and scopes.
 type Case = (u32, u32, u32, Pods, &'static str);
@@ -93,6 +93,7 @@ struct Figures {
     gzip_bytes: usize,
     plan: f64,
     scan: f64,
+    scan_allocations: f64,
     round: f64,
     derive: f64,
     encode: f64,
@@ -122,7 +123,9 @@ pub fn run(targets: &mut Targets) {
         let (cpus, times) = (sockets * cores * threads, times.concat());
         println!(
             "{cpus:9}{pinned:8}{sharing:9}{:8}{times}{:13}  {:5.1?}",
-            f.series, f.allocations, f.megabytes
+            f.series,
+            f.scan_allocations + f.allocations,
+            f.megabytes
         );
     }
     println!(
@@ -155,8 +158,13 @@ pub fn run(targets: &mut Targets) {
     );
     // A list that grows by doubling takes a few more, but not one for each pod.
     for (what, many, few) in [("pinned", pinned, few_pinned), ("BPF's", by_bpf, few_by_bpf)] {
-        let further = (many.allocations - few.allocations) / f64::from(250 - FEW);
-        targets.at_most(&format!("Allocations for each further pod, {what}"), further, 0.2);
+        let in_all = |f: &Figures| f.scan_allocations + f.allocations;
+        let further = (in_all(many) - in_all(few)) / f64::from(250 - FEW);
+        targets.at_most(
+            &format!("A scan's and a round's allocations for each further pod, {what}"),
+            further,
+            0.2,
+        );
     }
 }
 
@@ -204,12 +212,16 @@ fn add_pods(tree: &Tree, Pods { pinned, sharing, .. }: Pods) {
 }
 
 fn pod_folder(pod: u32) -> String {
-    format!("kubepods/pod0c1f5d2e-7a44-4b6b-9d1c-{pod:012}")
+    format!("kubepods/pod{}", pod_uid(pod))
 }
 
-/// In milliseconds. Every pod has run since the scan before, which is the dearest case.
-fn scan_time(tree: &Tree, plan: &Plan, pods: Pods) -> f64 {
-    let Some(search) = plan.search() else { return 0.0 };
+fn pod_uid(pod: u32) -> String {
+    format!("0c1f5d2e-7a44-4b6b-9d1c-{pod:012}")
+}
+
+/// Its milliseconds and allocations. Every pod has run since the scan before, which is the dearest case.
+fn scan_cost(tree: &Tree, plan: &Plan, pods: Pods) -> [f64; 2] {
+    let Some(search) = plan.search() else { return [0.0; 2] };
     let mut files = Vec::new();
     for pod in (0..pods.pinned + pods.sharing).map(pod_folder) {
         for part in ["", "app"] {
@@ -217,25 +229,41 @@ fn scan_time(tree: &Tree, plan: &Plan, pods: Pods) -> f64 {
             files.push(File::options().write(true).open(path).unwrap());
         }
     }
-    let mut scanner = Scanner::new(&tree.roots()).watching();
-    gauge::least((1..=9).map(|scan| {
+    let (mut scanner, mut last) = (naming_scanner(tree).watching(), None);
+    let scans: [[f64; 2]; ROUNDS] = std::array::from_fn(|scan| {
         // Like the kernel's own changes, writes to a file that stays open are not reported.
         for file in &files {
-            file.write_all_at(format!("usage_usec 9{scan}").as_bytes(), 0).unwrap();
+            file.write_all_at(format!("usage_usec 9{scan:02}").as_bytes(), 0).unwrap();
         }
-        timed(|| drop(scanner.scan(search))).1.as_secs_f64() * 1e3
-    }))
+        let before = ALLOCATIONS.load(Ordering::Relaxed);
+        // The sampler holds each scan until it has the next.
+        let (_, time) = timed(|| last = Some(scanner.scan(search).unwrap()));
+        [time.as_secs_f64() * 1e3, (ALLOCATIONS.load(Ordering::Relaxed) - before) as f64]
+    });
+    assert!(last.unwrap().found.iter().all(|pod| pod.owner.is_some()), "each has its name");
+    // In some scans a pod has its turn to be read whole, which comes once in 240.
+    [0, 1].map(|figure| gauge::least(scans.map(|scan| scan[figure])))
+}
+
+fn naming_scanner(tree: &Tree) -> Scanner {
+    Scanner::new(&tree.roots()).naming_pods(Duration::from_secs(10))
 }
 
 fn measure((sockets, cores, threads, pods, scopes): Case) -> Figures {
     let (tree, kernel) = machine(sockets, cores, threads, pods);
-    let config = format!("{scopes}\n[workloads]\nkubernetes = {}", pods != NO_PODS);
+    let mut config = scopes.to_owned();
+    if pods != NO_PODS {
+        let uids: Vec<String> = (0..pods.pinned + pods.sharing).map(pod_uid).collect();
+        let path = tree.write("kubeconfig", &api_server::start(&uids));
+        config += &format!("\n[workloads]\nkubernetes = true\nkubeconfig = {path:?}");
+    }
     let plan = least_time(|| drop(tree.plan(&config)));
     let peak = || gauge::status_megabytes("self", "VmHWM:");
     let after_plan = peak();
     let derive = derive_time(&tree.plan(&config));
     let after_derive = peak();
     let mut rig = Rig::start(&tree, &kernel, &config);
+    rig.world.scanner = naming_scanner(&tree);
     let store = Store::new((*rig.about).clone());
     store.publish(rig.finish_round());
     let after_round = peak();
@@ -254,6 +282,7 @@ fn measure((sockets, cores, threads, pods, scopes): Case) -> Figures {
     let [plain, gzip] = [false, true].map(|gzip| store.body(Format::Classic, gzip, Instant::now()));
     let snapshot = store.fresh_snapshot(Instant::now()).unwrap();
     assert_eq!(rig.world.workloads.observed().count(), (pods.pinned + pods.sharing) as usize);
+    let [scan, scan_allocations] = scan_cost(&tree, rig.sampler.plan(), pods);
     Figures {
         series: plain
             .split(|byte| *byte == b'\n')
@@ -262,7 +291,8 @@ fn measure((sockets, cores, threads, pods, scopes): Case) -> Figures {
         plain_bytes: plain.len(),
         gzip_bytes: gzip.len(),
         plan,
-        scan: scan_time(&tree, rig.sampler.plan(), pods),
+        scan,
+        scan_allocations,
         round: gauge::least(rounds.map(|(time, ..)| time.as_secs_f64() * 1e3)),
         derive,
         encode: gauge::least(rounds.map(|(.., time)| time.as_secs_f64() * 1e3)),
