@@ -20,9 +20,10 @@ use rows::{ScopeRows, Series, WorkloadRows};
 use totals::Totals;
 
 use crate::model::{
-    Families, FamilyId, JobRecord, Kind, Metadata, Quantity, Readings, Scope, Workloads,
+    Families, FamilyId, JobRecord, Kind, LastingFamilies, Metadata, Quantity, Readings, Scope,
+    Workloads,
 };
-use crate::plan::{Plan, Program};
+use crate::plan::{Plan, PlannedFamily, Program};
 
 #[derive(Default)]
 pub struct Deriver {
@@ -32,6 +33,8 @@ pub struct Deriver {
     workload_rows: WorkloadRows,
     /// For each of the plan's programs. Those of a workload scope are renewed in each round.
     scopes: Vec<ScopeRows>,
+    /// The plan's, with those rows. `None` once the rows have changed.
+    families: Option<LastingFamilies>,
     accounts: Option<Accounts>,
     push_window: Option<PushWindow>,
 }
@@ -54,7 +57,7 @@ impl Deriver {
                 self.push_window.insert(earlier.unwrap_or_default()).set_plan(plan);
             }
         }
-        self.workload_rows = WorkloadRows::default();
+        (self.workload_rows, self.families) = Default::default();
         self.scopes = plan.programs.iter().map(|it| ScopeRows::planned(it, plan)).collect();
     }
 
@@ -138,10 +141,13 @@ impl Deriver {
         self.workload_rows.update(plan, workloads);
         for (program, scope) in plan.programs.iter().zip(&mut self.scopes) {
             if program.scope.is_workload() {
+                let earlier = scope.labels.clone();
                 scope.follow(program.scope, workloads);
+                self.families.take_if(|_| !Arc::ptr_eq(&earlier, &scope.labels));
             }
         }
-        let mut families = self.absent_families(plan);
+        let planned = self.families.get_or_insert_with(|| planned_families(plan, &self.scopes));
+        let mut families = Families::absent(planned);
         for (program, scope) in plan.programs.iter().zip(&self.scopes) {
             for kind in [Kind::Counter, Kind::Gauge] {
                 if kind == Kind::Counter || readings.is_skewed() {
@@ -154,8 +160,8 @@ impl Deriver {
                     self.columns.evaluate(program, plan.invalid_to_zero);
                 }
                 for &(column, family) in &program.outputs {
-                    let metadata = &plan.families[family].metadata;
-                    if metadata.kind == kind {
+                    let PlannedFamily { metadata, kind: own_kind, .. } = &plan.families[family];
+                    if *own_kind == kind {
                         let (quantity, values) = (quantity(kind), self.columns.values(column));
                         let column = Column {
                             metadata,
@@ -164,7 +170,8 @@ impl Deriver {
                             series: &scope.series,
                             values,
                         };
-                        let records = records_in(&mut self.accounts);
+                        let records =
+                            records_in(&mut self.accounts).filter(|_| program.scope == Scope::Job);
                         column.publish(&mut self.totals, records, families.values_mut(family));
                     }
                 }
@@ -185,20 +192,18 @@ impl Deriver {
         }
         families
     }
+}
 
-    /// The plan's families under the plan's ids.
-    fn absent_families(&self, plan: &Plan) -> Families {
-        let by_scope = || plan.programs.iter().zip(&self.scopes);
-        let values = by_scope().map(|(program, scope)| program.outputs.len() * scope.labels.len());
-        let mut families = Families::with_capacity(plan.families.len(), values.sum());
-        for family in &plan.families {
-            let (_, scope) = by_scope()
-                .find(|(program, _)| Some(program.scope) == family.metadata.scope)
-                .expect("a family's scope has a program");
-            families.add(family.metadata.clone(), scope.labels.clone());
-        }
-        families
+/// The plan's families under the plan's ids.
+fn planned_families(plan: &Plan, scopes: &[ScopeRows]) -> LastingFamilies {
+    let mut families = Families::default();
+    for family in &plan.families {
+        let (_, scope) = (plan.programs.iter().zip(scopes))
+            .find(|(program, _)| Some(program.scope) == family.metadata.scope)
+            .expect("a family's scope has a program");
+        families.add(family.metadata.clone(), scope.labels.clone());
     }
+    families.without_values()
 }
 
 fn records_in(accounts: &mut Option<Accounts>) -> Option<&mut Records> {

@@ -1,8 +1,7 @@
 //! The one type of series: families of them, each with a name, a kind and rows of labels.
 
+use std::ops::Range;
 use std::sync::Arc;
-
-use typed_index_collections::TiVec;
 
 use super::{FamilyId, Kind, Labels, Origin, Scope};
 
@@ -83,27 +82,43 @@ impl<'a> Family<'a> {
 /// Families share their rows and one flat list of values, so that their number costs no allocation.
 #[derive(Clone, Debug, Default)]
 pub struct Families {
-    entries: TiVec<FamilyId, StoredFamily>,
+    /// The first ones, which other rounds have too.
+    lasting: LastingFamilies,
+    further: Vec<StoredFamily>,
     values: Vec<f64>,
+}
+
+/// Families without their values, which a round takes over all at once.
+#[derive(Clone, Debug, Default)]
+pub struct LastingFamilies {
+    stored: Arc<[StoredFamily]>,
+    values: usize,
 }
 
 #[derive(Clone, Debug)]
 struct StoredFamily {
     metadata: Arc<Metadata>,
     rows: Arc<[Labels]>,
-    first_value: usize,
+    values: Range<usize>,
 }
 
 impl Families {
-    pub fn with_capacity(families: usize, values: usize) -> Families {
-        Families { entries: TiVec::with_capacity(families), values: Vec::with_capacity(values) }
+    /// Those, under the same ids, with all their series absent.
+    pub fn absent(lasting: &LastingFamilies) -> Families {
+        let values = vec![f64::NAN; lasting.values];
+        Families { lasting: lasting.clone(), further: Vec::new(), values }
+    }
+
+    pub fn without_values(&self) -> LastingFamilies {
+        LastingFamilies { stored: self.stored().cloned().collect(), values: self.values.len() }
     }
 
     /// Adds a family whose series are all absent until their values are filled in.
     pub fn add(&mut self, metadata: Arc<Metadata>, rows: Arc<[Labels]>) -> FamilyId {
-        let first_value = self.values.len();
-        self.values.resize(first_value + rows.len(), f64::NAN);
-        self.entries.push_and_get_key(StoredFamily { metadata, rows, first_value })
+        let values = self.values.len()..self.values.len() + rows.len();
+        self.values.resize(values.end, f64::NAN);
+        self.further.push(StoredFamily { metadata, rows, values });
+        (self.lasting.stored.len() + self.further.len() - 1).into()
     }
 
     /// As `add`, but it takes the place of the family `id` if that is the same metric.
@@ -113,12 +128,15 @@ impl Families {
         metadata: Arc<Metadata>,
         rows: Arc<[Labels]>,
     ) -> FamilyId {
-        let is_there = self.entries.get(id).is_some_and(|it| Arc::ptr_eq(&it.metadata, &metadata));
+        let lasting = std::mem::take(&mut self.lasting);
+        self.further.splice(..0, lasting.stored.iter().cloned());
+        let earlier = self.further.get(usize::from(id));
+        let is_there = earlier.is_some_and(|it| Arc::ptr_eq(&it.metadata, &metadata));
         let added = self.add(metadata, rows);
         if !is_there {
             return added;
         }
-        self.entries.swap_remove(id);
+        self.further.swap_remove(id.into());
         id
     }
 
@@ -130,16 +148,22 @@ impl Families {
     }
 
     pub fn values_mut(&mut self, family: FamilyId) -> &mut [f64] {
-        let entry = &self.entries[family];
-        &mut self.values[entry.first_value..][..entry.rows.len()]
+        let (position, lasting) = (usize::from(family), &self.lasting.stored);
+        let stored =
+            lasting.get(position).unwrap_or_else(|| &self.further[position - lasting.len()]);
+        &mut self.values[stored.values.clone()]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Family<'_>> + Clone {
-        self.entries.iter().map(|entry| Family {
-            metadata: &entry.metadata,
-            rows: &entry.rows,
-            values: &self.values[entry.first_value..][..entry.rows.len()],
+        self.stored().map(|StoredFamily { metadata, rows, values }| Family {
+            metadata,
+            rows,
+            values: &self.values[values.clone()],
         })
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &StoredFamily> + Clone {
+        self.lasting.stored.iter().chain(&self.further)
     }
 
     /// A copy with only some of the families.

@@ -28,7 +28,7 @@ mod workloads;
 pub use config_text::{ConfigText, Located, Span};
 pub use cpulist::{Cpu, CpuList};
 pub use diagnostic::{Diagnostic, Severity};
-pub use family::{Families, Family, Metadata};
+pub use family::{Families, Family, LastingFamilies, Metadata};
 pub use fault::{Fault, State};
 pub use id_map::{IdMap, IdSet};
 pub use ids::{

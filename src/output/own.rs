@@ -1,5 +1,6 @@
 //! The exporter's metrics about itself.
 
+use std::sync::{Arc, LazyLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{Naming, Page};
@@ -78,7 +79,11 @@ pub(super) fn add_single(
     value: Option<f64>,
     families: &mut Families,
 ) {
-    families.push(Metadata::new(base_name, help, kind), value.map(|value| (Labels::new(), value)));
+    static ONE_ROW: LazyLock<Arc<[Labels]>> = LazyLock::new(|| Arc::from([Labels::new()]));
+    if let Some(value) = value {
+        let family = families.add(Arc::new(Metadata::new(base_name, help, kind)), ONE_ROW.clone());
+        families.values_mut(family).fill(value);
+    }
 }
 
 fn add_sets(sets: &[Status], families: &mut Families) {

@@ -17,6 +17,8 @@ const MOST_SETS_OF_A_METRIC: usize = 64;
 #[derive(Debug)]
 pub struct PlannedFamily {
     pub metadata: Arc<Metadata>,
+    /// As in `metadata`, which a round so need not fetch from memory.
+    pub kind: Kind,
     /// The labels of each row. A plan knows no row of a workload scope.
     pub rows: Arc<[Labels]>,
     /// How many of the rows can have a value.
@@ -42,6 +44,7 @@ pub(super) fn of(
             ..Metadata::at_scope(output.scope, &metric.name.value, &help(metric), metric.kind)
         };
         families.push(PlannedFamily {
+            kind: metadata.kind,
             metadata: Arc::new(metadata),
             rows: choices.units.labels(output.scope),
             series: output.series,
