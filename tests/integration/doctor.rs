@@ -78,6 +78,10 @@ fn the_causes_of_a_denial_are_told_apart() {
 fn a_setting_that_stops_nothing_is_no_finding() {
     expect(&[], |_| {});
     expect(&[], |facts| (facts.paranoid, facts.privilege.seccomp) = (Some(4), true));
+    let as_root =
+        |level| move |f: &mut Facts| (f.paranoid, f.privilege.sys_admin) = (Some(level), true);
+    expect(&[(Verdict::Warning, SYSCTL.1)], as_root(3));
+    expect(&[], as_root(2));
     expect(&[], |facts| (facts.model.is_virtual, facts.other_pmus) = (true, Vec::new()));
 }
 

@@ -10,7 +10,10 @@ const SPARE_DESCRIPTORS: usize = 1024;
 
 pub(super) fn findings(facts: &Facts) -> Vec<Finding> {
     let errno = match facts.probe {
-        OpenAttempt::Opened => return vec![Finding::ok("permission", "counters open system-wide")],
+        OpenAttempt::Opened => {
+            let opened = Finding::ok("permission", "counters open system-wide");
+            return [opened].into_iter().chain(only_for_root(facts)).collect();
+        }
         OpenAttempt::Killed => return with_privilege(seccomp_kills(), facts),
         OpenAttempt::Refused(errno) => errno,
     };
@@ -39,6 +42,16 @@ pub(super) fn findings(facts: &Facts) -> Vec<Finding> {
             "grep CONFIG_PERF_EVENTS= /boot/config-$(uname -r)",
         )],
     }
+}
+
+/// `sudo doctor` is often run for a service that is not root.
+fn only_for_root(facts: &Facts) -> Option<Finding> {
+    let level = facts.paranoid.filter(|level| *level > 2 && facts.privilege.sys_admin)?;
+    let text = format!(
+        "it is {level}, at which Debian's and Ubuntu's kernels let only root count; a service \
+         with CAP_PERFMON, such as the packages', would be refused"
+    );
+    Some(Finding::warning("perf_event_paranoid", text, "sudo sysctl kernel.perf_event_paranoid=2"))
 }
 
 /// A filter answers before the kernel looks at privilege, so that may be lacking too.
