@@ -126,9 +126,10 @@ fn switches(pods: &Pods, events: usize, targets: &mut Targets) {
             pods.switch_microseconds()
         })
     });
-    let alone = gauge::median(trials.map(|trial| trial[0]));
-    let [by_bpf, in_cgroup_mode] =
-        [1, 2].map(|case| gauge::median(trials.map(|trial| trial[case] - trial[0])));
+    // Noise only adds, and a difference of two noisy trials would have the noise of both.
+    let [alone, by_bpf, in_cgroup_mode] =
+        [0, 1, 2].map(|case| gauge::least(trials.map(|trial| trial[case])));
+    let [by_bpf, in_cgroup_mode] = [by_bpf, in_cgroup_mode].map(|time| time - alone);
     println!(
         "\nA ring of {PODS} pods on one CPU, {events} events: {alone:.2} µs a switch, to which BPF adds \
          {by_bpf:.2} and cgroup mode {in_cgroup_mode:.2}"

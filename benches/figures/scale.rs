@@ -99,7 +99,8 @@ struct Figures {
     encode: f64,
     bare_encode: f64,
     allocations: f64,
-    /// The peak after planning, after deriving, after a round and after encoding.
+    /// The peak after planning, after deriving, after a round and after encoding, less the scripted
+    /// kernel's groups.
     megabytes: [f64; 4],
 }
 
@@ -258,7 +259,7 @@ fn measure((sockets, cores, threads, pods, scopes): Case) -> Figures {
         config += &format!("\n[workloads]\nkubernetes = true\nkubeconfig = {path:?}");
     }
     let plan = least_time(|| drop(tree.plan(&config)));
-    let peak = || gauge::status_megabytes("self", "VmHWM:");
+    let peak = || gauge::status_megabytes("self", "VmHWM:") - kernel.bytes() as f64 / 1e6;
     let after_plan = peak();
     let derive = derive_time(&tree.plan(&config));
     let after_derive = peak();

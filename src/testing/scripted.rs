@@ -282,6 +282,13 @@ impl Kernel {
         self.state().time_in_hook
     }
 
+    /// The memory of its open groups, which would be the kernel's and not the exporter's.
+    pub fn bytes(&self) -> usize {
+        let state = self.state();
+        let members = state.groups.iter().flatten().map(|group| size_of_val(&group.members[..]));
+        size_of_val(&state.groups[..]) + members.sum::<usize>()
+    }
+
     /// These interrupt the group's CPU.
     pub fn reads_while_enabled(&self) -> usize {
         self.state().reads_while_enabled
