@@ -34,6 +34,8 @@ pub struct HookDriver<G> {
     rows: Rows,
     /// It outlives a hook, since a change of the groups takes a new one.
     owed: Owed,
+    /// The events of the plan whose counters `owed` goes by.
+    owed_for: Vec<Encoding>,
 }
 
 struct Attached<G> {
@@ -64,8 +66,8 @@ struct Layout {
 
 impl<G> Default for HookDriver<G> {
     fn default() -> Self {
-        let (rows, owed) = Default::default();
-        HookDriver { attached: None, failure: None, rows_needed: 0, rows, owed }
+        let (rows, owed, owed_for) = Default::default();
+        HookDriver { attached: None, failure: None, rows_needed: 0, rows, owed, owed_for }
     }
 }
 
@@ -78,9 +80,8 @@ impl<G: Group> HookDriver<G> {
         (self.attached, self.failure) = (None, None);
     }
 
-    /// A hook that was refused is tried again at once.
-    pub fn forget_plan(&mut self) {
-        (self.failure, self.owed) = (None, Owed::default());
+    pub fn retry_at_once(&mut self) {
+        self.failure = None;
     }
 
     /// A hook whose counters have all stayed open stays too, and loses no count.
@@ -184,6 +185,10 @@ impl<G: Group> HookDriver<G> {
         add_increase(readings, "hwperf_bpf_overflows", overflows, was_full.into());
         let attached_for = since.take().map(|since| context.clock.now() - since);
         let skew = attached_for.map_or(1.0, |time| readings.window.div_duration_f64(time).max(1.0));
+        let events = context.plan.counters.iter().map(|counter| counter.encoding);
+        if !events.clone().eq(self.owed_for.iter().copied()) {
+            (self.owed, self.owed_for) = (Owed::default(), events.collect());
+        }
         let meaning = Meaning { columns: &layout.columns, zones: &layout.zones, skew };
         self.rows = attribution.add(rows, meaning, &mut self.owed, context, readings);
     }

@@ -140,7 +140,7 @@ impl<P: Perf<Group: Send> + Send> Source for PerfSource<P> {
     fn forget_plan(&mut self) {
         self.kept = KeptSets::default();
         self.prober = None;
-        self.hook.forget_plan();
+        self.hook.retry_at_once();
         self.checker.forget_plan();
     }
 
