@@ -46,7 +46,10 @@ pub fn estimate(plan: &Plan) -> u64 {
     for PlannedFamily { metadata, rows, series, .. } in &plan.families {
         let name = metadata.base_name.len();
         bytes += PER_FAMILY + 2 * name + metadata.help.len();
-        text += HEADER + 2 * name + metadata.help.len();
+        let header = HEADER + 2 * name + metadata.help.len();
+        // Both text formats keep it between scrapes, in buffers that grow by doubling.
+        bytes += 4 * (header + name);
+        text += header;
         if metadata.hardware_scope().is_some() {
             text += series * (name + rows.last().map_or(0, written_length) + SAMPLE);
             line_protocol += series * metadata.types().len() * (name + POINT);
