@@ -56,6 +56,8 @@ const CASES: [Case; 11] = [
 /// Each case has a process of its own, for the sake of the memory figure.
 const CHILD: &str = "HWPERF_BENCH_SCALE_CASE";
 const ROUNDS: usize = 21;
+/// Trials of quick work go on for this long, so that no burst of noise covers them all.
+const LEAST_SPAN: Duration = Duration::from_secs(3);
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
@@ -304,7 +306,9 @@ fn measure((sockets, cores, threads, pods, scopes): Case) -> Figures {
 }
 
 fn least_time(mut work: impl FnMut()) -> f64 {
-    gauge::least((0..ROUNDS).map(|_| timed(&mut work).1.as_secs_f64() * 1e3))
+    let start = Instant::now();
+    let trials = (0..).take_while(|trial| *trial < ROUNDS || start.elapsed() < LEAST_SPAN);
+    gauge::least(trials.map(|_| timed(&mut work).1.as_secs_f64() * 1e3))
 }
 
 /// Of the hardware scopes. The workloads' part shows in the round alone.
