@@ -14,6 +14,8 @@ SECTIONS {
     *(.text.*6output4push* .text.*..output..push..* .text.*6config4push* .text.*push_window*)
     /* The status page. */
     *(.text.*3web6status* .text.*..web..status..* .text.*6output7summary* .text.*..output..summary..*)
+    /* Closures that run once and channels, most of which serve optional features. */
+    *(.text.*vtable.shim* .text.*4once4Once9call_once* .text.*4cell4once* .text.*4mpmc*Sender* .text.*4mpmc*Receiver*)
     /* Sorting a long list. */
     *(.text.*5slice4sort6stable* .text.*5slice4sort8unstable* .text.*smallsort*sort[48]* .text.*smallsort*small_sort*)
     *(.text.*4sort6shared5pivot*)
@@ -27,10 +29,11 @@ SECTIONS {
     /* Messages on errors, and kinds of channel that nothing makes. */
     *(.text.*annotate_snippets* .text.*backtrace_rs* .text._R*5gimli4read* .text._R*14rustc_demangle2v0*)
     *(.text.*clap_builder6output* .text.*clap_builder5error* .text.*4mpmc4zero* .text.*4mpmc5array*)
+    *(.text.*flt2dec*6dragon*)
     /* Following a config file or a lock, and starting other programs. */
     *(.text.*6notify7inotify* .text.*4host5watch* .text.*6daemon4lock* .text.*3sys7process*)
     /* Other tools' formats. */
-    *(.text.*6compat6likwid* .text.*6compat9collector* .text.*..compat..*)
+    *(.text.*6compat6likwid* .text.*6compat9collector* .text.*6compat10group_sets9add_group* .text.*..compat..*)
     *(.text.*serde_json* .text.*inflate* .text.*GzDecoder* .text.*Decompress* .text.*toml_writer*)
     *(.text.*serde_core..de..impls..OptionVisitor* .text.*serde_core2de5impls*)
     /* The web config, TLS and requests to other servers. */
@@ -50,3 +53,10 @@ SECTIONS {
     *libc.a:*-sse*(.text .text.*) *libc.a:*-ssse*(.text .text.*)
   }
 } INSERT AFTER .text;
+
+/* The same for large tables: those of old text encodings, and of elliptic curves. */
+SECTIONS {
+  .rodata.optional : {
+    *(.rodata.*11encoding_rs4data* .rodata.ecp_nistz256_precomputed .rodata.ring_core_*)
+  }
+} INSERT AFTER .rodata;
