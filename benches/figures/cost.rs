@@ -33,7 +33,7 @@ pub fn run(targets: &mut Targets) {
     programs.into_iter().chain(env::var_os(STATIC)).for_each(drop_from_page_cache);
     let theirs = peers::node_exporter();
     let series = count_series(&theirs, "node_perf_syscalls_");
-    let (their_scrape, their_memory) = (cpu_per_scrape(&theirs), resident_megabytes(&theirs));
+    let (their_scrape, their_memory) = (cpu_per_scrape(&theirs), memory(&theirs));
     let sampling = peers::ours(&folder, PACE);
     let [their_paced, our_paced] = cpu_per_paced_scrape(&theirs, &sampling);
     drop(theirs);
@@ -42,7 +42,7 @@ pub fn run(targets: &mut Targets) {
 
     let cached = peers::ours(&folder, NEVER);
     assert_eq!(count_series(&cached, "hwperf_hwthread_"), series, "both must publish the same");
-    let (our_scrape, our_memory) = (cpu_per_scrape(&cached), resident_megabytes(&cached));
+    let (our_scrape, our_memory) = (cpu_per_scrape(&cached), memory(&cached));
     drop(cached);
     let default_memory = memory_by_default(&mut exporter([""; 0]));
     let static_memory = env::var_os(STATIC).map(|path| memory_by_default(&mut Command::new(path)));
@@ -84,7 +84,16 @@ fn drop_from_page_cache(program: OsString) {
 fn memory_by_default(command: &mut Command) -> f64 {
     let server = Server::ready(command);
     cpu_per_scrape(&server);
-    resident_megabytes(&server)
+    memory(&server)
+}
+
+/// The median over further scrapes, since node_exporter's rises and falls with its garbage.
+fn memory(server: &Server) -> f64 {
+    let scrape = peers::scraper(server);
+    gauge::median((0..SCRAPES / 2).map(|_| {
+        scrape();
+        resident_megabytes(server)
+    }))
 }
 
 fn count_series(server: &Server, prefix: &str) -> usize {
