@@ -36,6 +36,11 @@ mod tests {
         let text = "ü\nERROR\r\x1b[2J\u{85}\u{2028}\u{202e}\u{2066}.";
         assert_eq!(escaped(text), r"ü\nERROR\u000d\u001b[2J\u0085\u2028\u202e\u2066.");
         assert_eq!(printable(text), "ü ERROR  [2J    .");
+        assert_eq!(
+            escaped("ü\nERROR\r\x0b\x1b\u{85}\u{2028}\n"),
+            "ü\\nERROR\\u000d\\u000b\\u001b\\u0085\\u2028\\n"
+        );
+        assert_eq!(escaped("a\x1b[2J\u{9b}\u{202e}\nü"), r"a\u001b[2J\u009b\u202e\nü");
     }
 
     #[test]
