@@ -7,6 +7,7 @@ use crate::source::perf::Errno;
 
 /// More than the exporter keeps back from its counters for connections and files.
 const SPARE_DESCRIPTORS: usize = 1024;
+const LOWER_PARANOID: &str = "sudo sysctl kernel.perf_event_paranoid=2";
 
 pub(super) fn findings(facts: &Facts) -> Vec<Finding> {
     let errno = match facts.probe {
@@ -44,14 +45,18 @@ pub(super) fn findings(facts: &Facts) -> Vec<Finding> {
     }
 }
 
+fn level_that_refuses_perfmon(facts: &Facts) -> Option<i32> {
+    facts.paranoid.filter(|level| *level > 2)
+}
+
 /// `sudo doctor` is often run for a service that is not root.
 fn only_for_root(facts: &Facts) -> Option<Finding> {
-    let level = facts.paranoid.filter(|level| *level > 2 && facts.privilege.sys_admin)?;
+    let level = level_that_refuses_perfmon(facts).filter(|_| facts.privilege.sys_admin)?;
     let text = format!(
         "it is {level}, at which Debian's and Ubuntu's kernels let only root count; a service \
          with CAP_PERFMON, such as the packages', would be refused"
     );
-    Some(Finding::warning("perf_event_paranoid", text, "sudo sysctl kernel.perf_event_paranoid=2"))
+    Some(Finding::warning("perf_event_paranoid", text, LOWER_PARANOID))
 }
 
 /// A filter answers before the kernel looks at privilege, so that may be lacking too.
@@ -101,14 +106,14 @@ fn missing_privilege(facts: &Facts) -> Vec<Finding> {
             "sudo sysctl kernel.perf_event_paranoid=0",
         )];
     }
-    let paranoid = facts.paranoid.filter(|level| *level > 2).map(|level| {
+    let paranoid = level_that_refuses_perfmon(facts).map(|level| {
         Finding::problem(
             "perf_event_paranoid",
             format!(
                 "it is {level}, at which Debian's and Ubuntu's kernels refuse even CAP_PERFMON; \
                  lower it, and keep the setting in /etc/sysctl.d"
             ),
-            "sudo sysctl kernel.perf_event_paranoid=2",
+            LOWER_PARANOID,
         )
     });
     paranoid.into_iter().chain((!privilege.perfmon).then(|| capability(facts))).collect()
