@@ -170,6 +170,7 @@ impl Deriver {
                             series: &scope.series,
                             values,
                         };
+                        // The records would check this too, but fetch the metadata to do so.
                         let records =
                             records_in(&mut self.accounts).filter(|_| program.scope == Scope::Job);
                         column.publish(&mut self.totals, records, families.values_mut(family));

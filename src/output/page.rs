@@ -75,15 +75,14 @@ impl Page {
 
     /// The same, sparing the work that an `earlier` page has done.
     pub(super) fn encode_after(&self, earlier: &mut Rendered, format: Format) -> String {
-        let mut text = String::new();
-        match format {
-            Format::Classic | Format::OpenMetrics => {
-                text = prometheus::write(self, format, earlier)
-            }
+        let mut text = match format {
+            Format::Classic | Format::OpenMetrics => prometheus::write(self, format, earlier),
             Format::LineProtocol => {
+                let mut text = String::new();
                 line_protocol::write(self, &mut text).expect("writing to a string cannot fail");
+                text
             }
-        }
+        };
         // It is cached, and spare capacity counts against a limit on the process's data.
         text.shrink_to_fit();
         text
